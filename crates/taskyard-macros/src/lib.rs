@@ -1,0 +1,1 @@
+//! The attributes of taskyard. Use them through that crate.

@@ -1,0 +1,29 @@
+//! What a job is: the call, its options, and the ways it can end.
+
+mod backoff;
+mod call;
+mod closure;
+mod definition;
+mod error;
+mod failure;
+mod job;
+mod registry;
+#[cfg(feature = "tokio")]
+pub mod runtime;
+mod state;
+
+pub(crate) use backoff::Backoff;
+pub use call::Call;
+pub(crate) use call::{Exchange, Route, Runner};
+pub use closure::{Closure, job, try_job};
+pub(crate) use closure::{address_at, offset_of};
+pub use definition::{NamedTask, Task};
+pub use error::TaskError;
+pub(crate) use error::{Report, Retry};
+pub use failure::{Failure, FailureKind, Failures};
+pub use job::{Job, Options};
+pub use registry::Registration;
+#[cfg(feature = "tokio")]
+pub use runtime::AsyncState;
+pub use state::{Lent, State, context};
+pub(crate) use state::{Residence, Resident};

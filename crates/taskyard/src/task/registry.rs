@@ -1,0 +1,37 @@
+//! The named tasks that are linked into this program.
+
+use super::{Call, NamedTask, Runner, TaskError};
+
+/// One named task. The attributes submit these.
+pub struct Registration {
+    name: &'static str,
+    /// The module that defines it, for messages.
+    module: &'static str,
+    pub(crate) runner: Runner,
+}
+
+inventory::collect!(Registration);
+
+impl Registration {
+    /// Describes `T`, which `module` defines.
+    pub const fn of<T: NamedTask>(module: &'static str) -> Self {
+        Self { name: T::NAME, module, runner: <T as Call>::ROUTE.runner }
+    }
+
+    /// The only task called `name`.
+    pub(crate) fn find(name: &str) -> Result<&'static Self, TaskError> {
+        let mut matches = inventory::iter::<Self>().filter(|task| task.name == name);
+        let problem = match (matches.next(), matches.next()) {
+            (Some(task), None) => return Ok(task),
+            (None, _) => format!(
+                "the worker program has no task named `{name}`; \
+                 if another crate defines it, link that crate with `use that_crate as _;`"
+            ),
+            (Some(one), Some(other)) => format!(
+                "two tasks are named `{name}`, in `{}` and `{}`; rename one with `#[task(name = \"...\")]`",
+                one.module, other.module
+            ),
+        };
+        Err(TaskError::new(problem).permanent())
+    }
+}
