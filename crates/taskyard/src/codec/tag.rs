@@ -1,0 +1,30 @@
+//! The first byte of each value. Zero is no tag, so blank memory never reads as a value.
+
+pub const END: u8 = 1;
+pub const UNIT: u8 = 2;
+pub const NONE: u8 = 3;
+pub const SOME: u8 = 4;
+pub const FALSE: u8 = 5;
+pub const TRUE: u8 = 6;
+pub const U8: u8 = 7;
+pub const U16: u8 = 8;
+pub const U32: u8 = 9;
+pub const U64: u8 = 10;
+pub const U128: u8 = 11;
+pub const I8: u8 = 12;
+pub const I16: u8 = 13;
+pub const I32: u8 = 14;
+pub const I64: u8 = 15;
+pub const I128: u8 = 16;
+pub const F32: u8 = 17;
+pub const F64: u8 = 18;
+pub const CHAR: u8 = 19;
+pub const SHORT_STR: u8 = 20;
+pub const STR: u8 = 21;
+pub const BYTES: u8 = 22;
+pub const BYTE_SEQ: u8 = 23;
+pub const VARIANT: u8 = 24;
+pub const SEQ: u8 = 25;
+pub const COUNTED_SEQ: u8 = 26;
+pub const MAP: u8 = 27;
+pub const COUNTED_MAP: u8 = 28;
