@@ -23,17 +23,9 @@ impl<'a> Encoder<'a> {
         self.sink.finish()
     }
 
-    /// Writes a tag and its fixed part in one piece.
-    #[inline]
-    fn tagged<const N: usize>(&mut self, tag: u8, bits: [u8; N]) -> Written {
-        let mut bytes = [tag; 1 + size_of::<u128>()];
-        bytes[1..=N].copy_from_slice(&bits);
-        self.sink.put(&bytes[..=N])
-    }
-
     fn slice(&mut self, tag: u8, bytes: &[u8]) -> Written {
         let length = u32::try_from(bytes.len()).map_err(|_| Cause::TooLarge)?;
-        self.tagged(tag, length.to_le_bytes())?;
+        self.sink.put_tag(tag, length.to_le_bytes())?;
         self.sink.put_long(bytes)
     }
 
@@ -43,7 +35,7 @@ impl<'a> Encoder<'a> {
             return Err(Cause::TooDeep.into());
         }
         self.depth += 1;
-        self.tagged(tag, bits)?;
+        self.sink.put_tag(tag, bits)?;
         Ok(self)
     }
 
@@ -69,7 +61,7 @@ impl<'a> Encoder<'a> {
     #[inline]
     fn close(&mut self, levels: usize) -> Written {
         self.depth -= levels;
-        self.sink.put(&[tag::END])
+        self.sink.put_tag(tag::END, [])
     }
 
     /// Writes the one value inside a `Some` or a variant.
@@ -85,7 +77,7 @@ macro_rules! numbers {
     ($($method:ident($number:ty) $tag:ident,)*) => {$(
         #[inline]
         fn $method(self, number: $number) -> Written {
-            self.tagged(tag::$tag, number.to_le_bytes())
+            self.sink.put_tag(tag::$tag, number.to_le_bytes())
         }
     )*};
 }
@@ -118,12 +110,12 @@ impl Serializer for &mut Encoder<'_> {
 
     #[inline]
     fn serialize_bool(self, value: bool) -> Written {
-        self.sink.put(&[if value { tag::TRUE } else { tag::FALSE }])
+        self.sink.put_tag(if value { tag::TRUE } else { tag::FALSE }, [])
     }
 
     #[inline]
     fn serialize_char(self, value: char) -> Written {
-        self.tagged(tag::CHAR, u32::from(value).to_le_bytes())
+        self.sink.put_tag(tag::CHAR, u32::from(value).to_le_bytes())
     }
 
     #[inline]
@@ -131,7 +123,7 @@ impl Serializer for &mut Encoder<'_> {
         let Ok(length) = u8::try_from(text.len()) else {
             return self.slice(tag::STR, text.as_bytes());
         };
-        self.tagged(tag::SHORT_STR, [length])?;
+        self.sink.put_tag(tag::SHORT_STR, [length])?;
         self.sink.put(text.as_bytes())
     }
 
@@ -142,7 +134,7 @@ impl Serializer for &mut Encoder<'_> {
 
     #[inline]
     fn serialize_none(self) -> Written {
-        self.sink.put(&[tag::NONE])
+        self.sink.put_tag(tag::NONE, [])
     }
 
     #[inline]
@@ -152,7 +144,7 @@ impl Serializer for &mut Encoder<'_> {
 
     #[inline]
     fn serialize_unit(self) -> Written {
-        self.sink.put(&[tag::UNIT])
+        self.sink.put_tag(tag::UNIT, [])
     }
 
     #[inline]

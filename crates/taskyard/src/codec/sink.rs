@@ -1,6 +1,7 @@
 //! Where encoded bytes go, and how many may.
 
 use std::io::Write;
+use std::iter;
 
 use super::error::Cause;
 use super::{Error, MAX_SIZE, SPILL_AT};
@@ -29,6 +30,26 @@ impl<'a> Sink<'a> {
     #[inline]
     pub(crate) fn spilling(buffer: &'a mut Vec<u8>, spill: &'a mut dyn Write) -> Self {
         Self { spill: Some(spill), mark: SPILL_AT, ..Self::new(buffer) }
+    }
+
+    /// Writes a tag and its fixed part.
+    #[inline]
+    pub(super) fn put_tag<const N: usize>(&mut self, tag: u8, bits: [u8; N]) -> Result<(), Error> {
+        let length = self.buffer.len();
+        if length + N >= self.mark || self.buffer.capacity() - length <= N {
+            return self.put_tag_slowly(tag, bits);
+        }
+        // Unlike a push and an extension, this updates the length only once.
+        self.buffer.extend(iter::once(tag).chain(bits));
+        Ok(())
+    }
+
+    /// Takes `bits` by value, so that the usual path can keep them in registers.
+    #[cold]
+    #[inline(never)]
+    fn put_tag_slowly<const N: usize>(&mut self, tag: u8, bits: [u8; N]) -> Result<(), Error> {
+        self.put(&[tag])?;
+        self.put(&bits)
     }
 
     #[inline]
