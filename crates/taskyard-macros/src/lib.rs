@@ -1,1 +1,61 @@
-//! The attributes of taskyard. Use them through that crate.
+//! The attributes of taskyard. Use them through that crate, which documents them.
+#![forbid(unsafe_code)]
+
+mod call;
+mod derive;
+mod function;
+mod methods;
+mod options;
+mod parameter;
+mod task_impl;
+mod types;
+
+use proc_macro::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{DeriveInput, Error, Item, parse_macro_input};
+
+use crate::function::Function;
+use crate::options::Options;
+
+// Each attribute gives its item back even after an error, so that its users cause no further ones.
+
+#[expect(missing_docs, reason = "documented where taskyard exports it")]
+#[proc_macro_attribute]
+pub fn task(options: TokenStream, item: TokenStream) -> TokenStream {
+    if methods::is_expanded(&options.clone().into()) {
+        return item;
+    }
+    let options = Options::parse(options.into());
+    let mut item = parse_macro_input!(item as Item);
+    let added = match &mut item {
+        Item::Fn(item) => Function::take(&item.attrs, &item.vis, &mut item.sig, None)
+            .and_then(|function| Ok(call::expand(&function, &options?))),
+        Item::Impl(item) => options.and_then(|options| task_impl::expand(item, &options)),
+        _ => Err(Error::new(
+            proc_macro2::Span::call_site(),
+            "put `#[task]` on a function, or on the `impl Task` block of a type",
+        )),
+    };
+    beside(&item, added)
+}
+
+#[expect(missing_docs, reason = "documented where taskyard exports it")]
+#[proc_macro_attribute]
+pub fn tasks(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut item = parse_macro_input!(item as Item);
+    let added = methods::expand(options.into(), &mut item);
+    beside(&item, added)
+}
+
+/// Implements `Clone` and `Debug` for a call, each only if all of its arguments do.
+#[doc(hidden)]
+#[proc_macro_derive(CloneAndDebug)]
+pub fn clone_and_debug(item: TokenStream) -> TokenStream {
+    let item = parse_macro_input!(item as DeriveInput);
+    derive::clone_and_debug(&item).unwrap_or_else(Error::into_compile_error).into()
+}
+
+fn beside(item: &impl ToTokens, added: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    let added = added.unwrap_or_else(Error::into_compile_error);
+    quote!(#item #added).into()
+}

@@ -10,11 +10,21 @@ pub use task::{
     job, try_job,
 };
 
+#[doc = include_str!("task/task.md")]
+pub use taskyard_macros::task;
+
+#[doc = include_str!("task/tasks.md")]
+pub use taskyard_macros::tasks;
+
 /// What the macros' output refers to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__finish as finish;
+    pub use crate::task::bounds::{Sendable, check_argument, job_of, lend};
+    pub use crate::task::returned::{Describe, ErrorType, Keep, Otherwise, Question, Returned};
     #[cfg(feature = "tokio")]
     pub use crate::task::runtime;
     pub use crate::task::{Lent, Options, Registration};
+    pub use taskyard_macros::CloneAndDebug;
     pub use {inventory, serde};
 }

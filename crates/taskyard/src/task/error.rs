@@ -49,7 +49,7 @@ impl TaskError {
     /// Keeps the value as well as its message, for [`Failure::downcast`](super::Failure::downcast)
     /// and [`catch`](crate::ScopedJob::catch).
     pub fn typed<E: Serialize + fmt::Display>(error: E) -> Self {
-        Self::new(&error).with_value(&error)
+        Self::new(&error).with_value(TypedValue::of(&error))
     }
 
     /// Keeps the message and causes of an error that `?` cannot convert because it is not `Send`.
@@ -84,12 +84,9 @@ impl TaskError {
         self
     }
 
-    pub(crate) fn with_value<E: Serialize>(mut self, value: &E) -> Self {
-        let mut encoded = Vec::new();
-        match codec::encode(value, Sink::new(&mut encoded)) {
-            Ok(()) => {
-                self.0.value = Some(TypedValue { type_name: type_name::<E>().into(), encoded })
-            }
+    pub(super) fn with_value(mut self, value: Result<TypedValue, codec::Error>) -> Self {
+        match value {
+            Ok(value) => self.0.value = Some(value),
             Err(cause) => self.0.chain.push(format!("the error's value cannot be sent: {cause}")),
         }
         self
@@ -97,6 +94,14 @@ impl TaskError {
 
     fn from_chain(chain: Vec<String>) -> Self {
         Self(Box::new(Report { chain, value: None, retry: Retry::WithBackoff }))
+    }
+}
+
+impl TypedValue {
+    pub fn of<E: Serialize>(value: &E) -> Result<Self, codec::Error> {
+        let mut encoded = Vec::new();
+        codec::encode(value, Sink::new(&mut encoded))?;
+        Ok(Self { type_name: type_name::<E>().into(), encoded })
     }
 }
 

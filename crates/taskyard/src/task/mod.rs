@@ -1,6 +1,7 @@
 //! What a job is: the call, its options, and the ways it can end.
 
 mod backoff;
+pub mod bounds;
 mod call;
 mod closure;
 mod definition;
@@ -8,6 +9,7 @@ mod error;
 mod failure;
 mod job;
 mod registry;
+pub mod returned;
 #[cfg(feature = "tokio")]
 pub mod runtime;
 mod state;

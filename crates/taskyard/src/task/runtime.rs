@@ -13,6 +13,7 @@ pub trait AsyncState: Sized + 'static {
     fn configure() -> impl Future<Output = Result<Self, TaskError>>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: AsyncState> State for S {
     fn configure() -> Result<Self, TaskError> {
         block_on(<S as AsyncState>::configure())?

@@ -1,0 +1,72 @@
+//! Makes tasks of the methods in a `#[tasks]` block.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Attribute, Error, ImplItem, ImplItemFn, Item, ItemImpl, Meta, Result, Type};
+
+use crate::call;
+use crate::function::{self, Function};
+use crate::options::Options;
+
+/// Gives the items that go beside the block.
+pub fn expand(options: TokenStream, item: &mut Item) -> Result<TokenStream> {
+    let Item::Impl(block) = item else {
+        let message =
+            "put `#[tasks]` on the `impl` block of a state; on a function, write `#[task]`";
+        return Err(Error::new(Span::call_site(), message));
+    };
+    let inherited: Vec<_> = function::inherited(&block.attrs).collect();
+    let mut added = TokenStream::new();
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            let expanded = expand_method(method, &block.self_ty, &inherited);
+            added.extend(expanded.unwrap_or_else(Error::into_compile_error));
+        }
+    }
+    // Only now, so that the methods' attributes are spent and raise no errors of their own.
+    check(options, block)?;
+    Ok(added)
+}
+
+fn check(options: TokenStream, block: &ItemImpl) -> Result<()> {
+    if !options.is_empty() {
+        return Err(Error::new_spanned(options, "write options in each method's `#[task(...)]`"));
+    }
+    if let Some((name, _)) = &block.trait_ {
+        let message =
+            "`#[tasks]` goes on a type's own `impl` block; on `impl Task`, write `#[task]`";
+        return Err(Error::new_spanned(name, message));
+    }
+    if !block.generics.params.is_empty() {
+        let message = "a task cannot be generic; write this block for a concrete type";
+        return Err(Error::new_spanned(&block.generics, message));
+    }
+    Ok(())
+}
+
+fn expand_method(
+    method: &mut ImplItemFn,
+    owner: &Type,
+    inherited: &[Attribute],
+) -> Result<TokenStream> {
+    let Some(attribute) = method.attrs.iter_mut().find(|attribute| {
+        attribute.path().segments.last().is_some_and(|segment| segment.ident == "task")
+    }) else {
+        return Ok(TokenStream::new());
+    };
+    let options = match &attribute.meta {
+        Meta::Path(_) => Ok(Options::default()),
+        other => other.require_list().and_then(|list| Options::parse(list.tokens.clone())),
+    };
+    // The attribute stays, with nothing left to do: without it, its import would count as unused.
+    let path = attribute.path();
+    attribute.meta = syn::parse_quote!(#path(__expanded));
+
+    let mut function = Function::take(&method.attrs, &method.vis, &mut method.sig, Some(owner))?;
+    function.inherited.extend_from_slice(inherited);
+    Ok(call::expand(&function, &options?))
+}
+
+/// Whether these are the options of an attribute that `#[tasks]` has dealt with.
+pub fn is_expanded(options: &TokenStream) -> bool {
+    options.to_string() == "__expanded"
+}

@@ -1,0 +1,116 @@
+//! What is written between an attribute's parentheses.
+
+use std::time::Duration;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parser;
+use syn::{Error, Ident, Lit, Result, Token};
+
+const KEYS: &str = "the options are `name`, `timeout`, `retries` and `backoff`";
+
+#[derive(Default)]
+pub struct Options {
+    name: Option<String>,
+    timeout: Option<Duration>,
+    retries: Option<u32>,
+    backoff: Option<Duration>,
+}
+
+impl Options {
+    pub fn parse(tokens: TokenStream) -> Result<Self> {
+        let mut options = Self::default();
+        syn::meta::parser(|option| options.set(&option)).parse2(tokens)?;
+        Ok(options)
+    }
+
+    fn set(&mut self, option: &ParseNestedMeta<'_>) -> Result<()> {
+        let key = option.path.to_token_stream().to_string();
+        let repeated = match key.as_str() {
+            "name" => self.name.replace(name(option)?).is_some(),
+            "timeout" => self.timeout.replace(timeout(option)?).is_some(),
+            "retries" => self.retries.replace(count(option)?).is_some(),
+            "backoff" => self.backoff.replace(duration(option)?).is_some(),
+            _ => return Err(option.error(format!("unknown option `{key}`; {KEYS}"))),
+        };
+        if repeated {
+            return Err(option.error(format!("`{key}` is given twice; {KEYS}, each at most once")));
+        }
+        Ok(())
+    }
+
+    /// The name of the task that is defined as `ident`.
+    pub fn name_or(&self, ident: &Ident) -> String {
+        self.name.clone().unwrap_or_else(|| ident.unraw().to_string())
+    }
+
+    /// A constant expression of taskyard's own `Options`.
+    pub fn defaults(&self) -> TokenStream {
+        let timeout = optional(self.timeout.map(duration_tokens));
+        let retries = optional(self.retries);
+        let backoff = optional(self.backoff.map(duration_tokens));
+        quote!(::taskyard::__private::Options {
+            timeout: #timeout,
+            retries: #retries,
+            backoff: #backoff,
+        })
+    }
+}
+
+/// Reads `= literal`. `read` refuses a literal of the wrong kind, which `example` then shows.
+fn value<T>(
+    option: &ParseNestedMeta<'_>,
+    example: &str,
+    read: impl FnOnce(Lit) -> Option<T>,
+) -> Result<T> {
+    let literal = option.input.parse::<Token![=]>().and_then(|_| option.input.parse());
+    literal.ok().and_then(read).ok_or_else(|| {
+        let key = option.path.to_token_stream();
+        option.error(format!("write this option like `{key} = {example}`"))
+    })
+}
+
+fn name(option: &ParseNestedMeta<'_>) -> Result<String> {
+    value(option, "\"resize\"", |literal| match literal {
+        Lit::Str(text) => Some(text.value()).filter(|name| !name.trim().is_empty()),
+        _ => None,
+    })
+}
+
+fn count(option: &ParseNestedMeta<'_>) -> Result<u32> {
+    value(option, "3", |literal| match literal {
+        Lit::Int(number) if matches!(number.suffix(), "" | "u32") => number.base10_parse().ok(),
+        _ => None,
+    })
+}
+
+fn duration(option: &ParseNestedMeta<'_>) -> Result<Duration> {
+    let text = value(option, "\"15s\"", |literal| match literal {
+        Lit::Str(text) => Some(text),
+        _ => None,
+    })?;
+    humantime::parse_duration(&text.value()).map_err(|cause| {
+        Error::new(text.span(), format!("write a duration like \"250ms\" or \"1h 30m\": {cause}"))
+    })
+}
+
+fn timeout(option: &ParseNestedMeta<'_>) -> Result<Duration> {
+    match duration(option)? {
+        Duration::ZERO => Err(option.error("no job can end in no time; leave `timeout` out")),
+        limit => Ok(limit),
+    }
+}
+
+fn duration_tokens(duration: Duration) -> TokenStream {
+    let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+    quote!(::core::time::Duration::new(#seconds, #nanoseconds))
+}
+
+fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}

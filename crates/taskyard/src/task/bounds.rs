@@ -1,0 +1,52 @@
+//! What `#[task]` asks of a function's types, put so that each mistake gives one clear error.
+#![allow(missing_docs)]
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Job, Lent, NamedTask, State, TaskError};
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be sent to a worker",
+    label = "an argument must implement `Serialize` and `Deserialize`",
+    note = "derive them; or implement `taskyard::State` and take `&{Self}`, so that each worker builds its own"
+)]
+pub trait Argument {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Argument for T {}
+
+pub const fn check_argument<T: Argument>() {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be sent back from a worker",
+    label = "a task's result must implement `Serialize` and `Deserialize`",
+    note = "write `#[derive(serde::Serialize, serde::Deserialize)]` on the type, or return an owned type that has them"
+)]
+pub trait Sendable {
+    type Itself;
+
+    fn itself(value: Self) -> Self::Itself;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + 'static> Sendable for T {
+    type Itself = T;
+
+    #[inline]
+    fn itself(value: T) -> T {
+        value
+    }
+}
+
+/// [`Lent::take`], as a function whose unmet bound is reported with [`State`]'s advice alone.
+#[inline]
+pub fn lend<S: State>() -> Result<Lent<S>, TaskError> {
+    Lent::take()
+}
+
+/// [`Job::new`], with a bound that holds even while the task's result is refused.
+#[inline]
+pub fn job_of<T: NamedTask>(call: T) -> Job<T> {
+    Job::new(call)
+}

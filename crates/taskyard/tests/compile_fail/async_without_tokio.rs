@@ -1,0 +1,4 @@
+#[taskyard::task]
+async fn fetch() {}
+
+fn main() {}

@@ -1,0 +1,4 @@
+#[taskyard::task]
+fn greet(_name: &String) {}
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Tasks, their states, their errors and their values.
+
+mod declarations;
