@@ -1,8 +1,18 @@
 //! Run Rust functions in supervised worker processes.
 
+mod blocking;
 mod codec;
+mod error;
+mod lanes;
+mod os;
+mod pool;
 mod task;
 
+pub use error::{Error, ErrorKind};
+pub use pool::{
+    Catch, Completions, Full, Handle, Output, Pool, PoolBuilder, Results, Scope, ScopedJob, Status,
+    init,
+};
 #[cfg(feature = "tokio")]
 pub use task::AsyncState;
 pub use task::{
@@ -20,6 +30,7 @@ pub use taskyard_macros::tasks;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__finish as finish;
+    pub use crate::pool::TestWorker;
     pub use crate::task::bounds::{Sendable, check_argument, job_of, lend};
     pub use crate::task::returned::{Describe, ErrorType, Keep, Otherwise, Question, Returned};
     #[cfg(feature = "tokio")]

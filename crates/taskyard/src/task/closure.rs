@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::call::answer;
-use super::{Call, Exchange, Job, Options, Route, TaskError};
+use super::{Call, Exchange, Job, Options, Route, Runner, TaskError};
 use crate::codec::{self, Sink};
 
 /// Makes a job of a closure and the data it needs.
@@ -109,6 +109,13 @@ pub(crate) fn offset_of(function: *const ()) -> i64 {
 }
 
 #[inline]
-pub(crate) fn address_at(offset: i64) -> *const () {
+fn address_at(offset: i64) -> *const () {
     ptr::with_exposed_provenance((&raw const ORIGIN).addr().wrapping_add_signed(offset as isize))
+}
+
+/// The runner whose offset the parent sent.
+#[inline]
+pub(crate) fn runner_at(offset: i64) -> Runner {
+    // SAFETY: a pool sends offsets only to workers of its own build, and this one is a `Runner`'s.
+    unsafe { mem::transmute::<*const (), Runner>(address_at(offset)) }
 }

@@ -18,7 +18,7 @@ pub(crate) use backoff::Backoff;
 pub use call::Call;
 pub(crate) use call::{Exchange, Route, Runner};
 pub use closure::{Closure, job, try_job};
-pub(crate) use closure::{address_at, offset_of};
+pub(crate) use closure::{offset_of, runner_at};
 pub use definition::{NamedTask, Task};
 pub use error::TaskError;
 pub(crate) use error::{Report, Retry};

@@ -1,0 +1,38 @@
+//! Processes, shared memory and clocks: the only code that knows which system it runs on.
+
+mod shared_memory;
+
+pub(crate) use shared_memory::{Mapping, anonymous_file};
+
+/// Keeps the first items on systems that have worker processes, and the rest elsewhere.
+macro_rules! if_processes {
+    ({ $($with:item)* } else { $($without:item)* }) => {
+        $(#[cfg(any(target_os = "linux", target_os = "macos"))] $with)*
+        $(#[cfg(not(any(target_os = "linux", target_os = "macos")))] $without)*
+    };
+}
+pub(crate) use if_processes;
+
+if_processes!({
+    mod unix;
+    pub(crate) use unix::*;
+    pub(crate) const HAS_PROCESSES: bool = true;
+} else {
+    pub(crate) const HAS_PROCESSES: bool = false;
+
+    /// Nanoseconds since the first call.
+    pub(crate) fn now() -> Nanos {
+        static ORIGIN: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+        nanos(ORIGIN.elapsed())
+    }
+});
+
+/// A reading of [`now`], or the distance between two.
+pub(crate) type Nanos = u64;
+
+/// `duration` in nanoseconds. The cap, over a century, leaves room to add a few without overflow.
+#[inline]
+pub(crate) const fn nanos(duration: std::time::Duration) -> Nanos {
+    const CAP: Nanos = Nanos::MAX / 4;
+    if duration.as_secs() < CAP / 1_000_000_000 { duration.as_nanos() as Nanos } else { CAP }
+}

@@ -1,0 +1,55 @@
+//! Memory that two processes map.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+
+use memmap2::{MmapOptions, MmapRaw};
+
+/// A file without a name. It is not in `/dev/shm`, which is small in containers.
+#[cfg(target_os = "linux")]
+pub(crate) fn anonymous_file() -> io::Result<File> {
+    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
+    let file = memfd_create("taskyard", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    // A worker that could shrink the file could kill the parent with SIGBUS.
+    fcntl_add_seals(&file, SealFlags::SHRINK)?;
+    Ok(file.into())
+}
+
+/// A file without a name.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn anonymous_file() -> io::Result<File> {
+    tempfile::tempfile()
+}
+
+/// A writable view of part of a file, shared with whoever else maps it.
+pub(crate) struct Mapping(MmapRaw);
+
+impl Mapping {
+    /// The file must be at least `offset + len` bytes long.
+    pub fn new(file: &File, offset: usize, len: usize) -> io::Result<Self> {
+        let map = MmapOptions::new().offset(offset as u64).len(len).map_raw(file)?;
+        // A process that a job forks must not become a second writer.
+        #[cfg(target_os = "linux")]
+        map.advise(memmap2::Advice::DontFork)?;
+        Ok(Self(map))
+    }
+
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Unmaps the memory and, where the system can, frees it in every process.
+    pub fn discard(self) {
+        // SAFETY: this consumes the mapping, so nothing in this process refers to its contents.
+        #[cfg(target_os = "linux")]
+        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::Remove) };
+    }
+}

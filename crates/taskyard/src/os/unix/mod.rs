@@ -1,0 +1,54 @@
+//! What Linux and macOS have in common. `system` holds the rest.
+
+mod process;
+mod signals;
+mod socket;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod system;
+mod tree;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::time::{ClockId, clock_gettime};
+
+use super::Nanos;
+pub(crate) use process::{
+    BuildId, Ending, Pid, Standard, fork, has_children, inheritable_descriptors, kill_group, kill_tree, process_exists, lead_session,
+    main_stack_size, own_command, parent_pid, reap, redirect, set_stopped, take_stdin, take_variable,
+};
+pub(crate) use signals::{ChildExits, outlast_termination};
+pub(crate) use socket::Socket;
+pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, set_process_name};
+pub(crate) use tree::{ProcessTable, TreeMeter};
+
+/// A monotonic clock that reads the same in every process.
+#[inline]
+pub(crate) fn now() -> Nanos {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
+}
+
+/// Waits until one of `sources` can be read or has been closed, and says which.
+pub(crate) fn wait_readable(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<bool> {
+    let mut polled: Vec<_> = sources.iter().map(|source| PollFd::new(source, PollFlags::IN)).collect();
+    // macOS refuses a long limit, and every caller loops.
+    let limit = limit.and_then(|limit| limit.min(Duration::from_secs(3600)).try_into().ok());
+    let _interrupted = poll(&mut polled, limit.as_ref());
+    polled.iter().map(|source| !source.revents().is_empty()).collect()
+}
+
+/// A pipe whose reader never blocks.
+pub(crate) fn draining_pipe() -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&reader, true)?;
+    Ok((reader, writer))
+}
+
+/// How much has been written to `pipe` and not read. Zero where only the reader can tell.
+pub(crate) fn unread_bytes(pipe: impl AsFd) -> u64 {
+    rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}

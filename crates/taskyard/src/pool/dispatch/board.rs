@@ -1,0 +1,352 @@
+//! Every job that the pool has accepted: whose turn it is, and who gets each outcome.
+//! It knows nothing of workers.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::mem;
+use std::task::Waker;
+use std::time::Duration;
+
+use slab::Slab;
+
+use super::job::{Entry, GroupId, JobId, Outcome, Owner, Parcel, Place};
+use crate::lanes::Lanes;
+use crate::os::{self, Nanos};
+use crate::pool::Status;
+use crate::pool::link::Encoded;
+use crate::task::{Backoff, Failure, FailureKind, Failures};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+/// Jobs whose outcomes go to one consumer, in the order they end.
+#[derive(Default)]
+pub(crate) struct GroupState {
+    pub ended: VecDeque<(u64, Outcome)>,
+    pub waker: Option<Waker>,
+    pub(super) unfinished: usize,
+    pub(super) is_stopped: bool,
+    /// The consumer is gone.
+    is_closed: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Board {
+    jobs: Slab<Entry>,
+    next_serial: u32,
+    ready: VecDeque<JobId>,
+    tags: Lanes<JobId>,
+    resting: BinaryHeap<Reverse<(Nanos, JobId)>>,
+    pub groups: Slab<GroupState>,
+    unfinished: usize,
+    /// The unfinished jobs that are blocked or resting.
+    held: usize,
+    pub(super) is_stopped: bool,
+    pub(super) totals: Status,
+    /// Failures of jobs that have no handle, until `wait` reports them.
+    pub unseen: Option<Failures>,
+    /// Woken when the last unfinished job ends.
+    pub awaiting_idle: Vec<Waker>,
+    /// Woken when any job ends.
+    pub awaiting_room: Vec<Waker>,
+    /// To be woken once the lock is released.
+    pub wakeups: Vec<Waker>,
+}
+
+impl Board {
+    #[inline]
+    pub fn unfinished(&self) -> usize {
+        self.unfinished
+    }
+
+    /// Jobs that only wait for a worker. May count some that were cancelled.
+    #[inline]
+    pub(super) fn ready_len(&self) -> usize {
+        self.ready.len()
+    }
+
+    /// The jobs that could not run now even if all of `concurrency` workers were up.
+    pub(super) fn backlog(&self, concurrency: usize) -> usize {
+        self.held + (self.unfinished - self.held).saturating_sub(concurrency)
+    }
+
+    #[inline]
+    pub(super) fn entry(&mut self, id: JobId) -> Option<&mut Entry> {
+        self.jobs.get_mut(id.index as usize).filter(|entry| entry.serial == id.serial)
+    }
+
+    /// The entry of a job that is known to be on the board.
+    #[inline]
+    pub(super) fn job(&mut self, id: JobId) -> &mut Entry {
+        &mut self.jobs[id.index as usize]
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, parcel: Result<Parcel, Failure>, owner: Owner) -> JobId {
+        let mut is_stopped = self.is_stopped;
+        if let Owner::Group { group, .. } = owner {
+            self.groups[group].unfinished += 1;
+            is_stopped |= self.groups[group].is_stopped;
+        }
+        let (parcel, refusal) = match parcel {
+            Ok(_) if is_stopped => (Parcel::default(), Some(stopped())),
+            Ok(parcel) => (parcel, None),
+            Err(failure) => (Parcel::default(), Some(failure)),
+        };
+        self.unfinished += 1;
+        self.next_serial = self.next_serial.wrapping_add(1);
+        let id = JobId { serial: self.next_serial, index: self.jobs.vacant_key() as u32 };
+        let is_blocked =
+            parcel.tag.as_deref().is_some_and(|tag| self.tags.enter(tag, id).is_none());
+        // Its worker takes no other job first, so others must not be in its way.
+        let is_leased = parcel.is_leased();
+        let place = if is_blocked { Place::Blocked } else { Place::Ready };
+        self.jobs.insert(Entry { serial: id.serial, attempts: 0, parcel, place, owner });
+        match refusal {
+            Some(failure) => self.settle(id, failure.into()),
+            None if is_blocked => self.held += 1,
+            None if is_leased => self.ready.push_front(id),
+            None => self.ready.push_back(id),
+        }
+        id
+    }
+
+    /// The job whose turn it is.
+    #[inline]
+    pub(super) fn peek(&mut self) -> Option<JobId> {
+        loop {
+            let id = *self.ready.front()?;
+            if self.entry(id).is_some_and(|entry| matches!(entry.place, Place::Ready)) {
+                return Some(id);
+            }
+            self.ready.pop_front();
+        }
+    }
+
+    /// Marks the job that `peek` returned as sent.
+    #[inline]
+    pub(super) fn mark_sent(&mut self, id: JobId) {
+        self.ready.pop_front();
+        self.job(id).place = Place::Sent;
+    }
+
+    /// Puts a job that was sent but not started first in line.
+    pub(super) fn give_back(&mut self, id: JobId) {
+        let entry = self.job(id);
+        entry.place = Place::Ready;
+        entry.parcel.arguments.make_own();
+        self.ready.push_front(id);
+    }
+
+    /// Records how an attempt ended. A failed job that has retries left runs again later.
+    #[inline]
+    pub(super) fn end_attempt(&mut self, id: JobId, outcome: Outcome) {
+        let entry = self.job(id);
+        entry.attempts += 1;
+        if let Err(failure) = &outcome.result {
+            let backoff = Backoff {
+                retries: entry.parcel.retries,
+                first: entry.parcel.backoff,
+                longest: LONGEST_BACKOFF,
+            };
+            if let Some(pause) = backoff.after(entry.attempts, failure.report().retry) {
+                entry.place = Place::Resting;
+                self.held += 1;
+                self.resting.push(Reverse((os::now() + os::nanos(pause), id)));
+                return;
+            }
+        }
+        self.settle(id, outcome);
+    }
+
+    /// Makes ready the jobs whose retry is due, and returns when the next one is.
+    pub(super) fn rouse_resting(&mut self, now: Nanos) -> Option<Nanos> {
+        loop {
+            let Reverse((due, id)) = *self.resting.peek()?;
+            if self.entry(id).is_some_and(|entry| matches!(entry.place, Place::Resting)) {
+                if due > now {
+                    return Some(due);
+                }
+                self.release(id);
+            }
+            self.resting.pop();
+        }
+    }
+
+    /// Ends a job that is in no worker's ring, and keeps one that is from being retried.
+    pub(super) fn withdraw(&mut self, id: JobId, failure: impl FnOnce() -> Failure) {
+        let Some(entry) = self.entry(id) else { return };
+        entry.parcel.retries = 0;
+        match entry.place {
+            Place::Sent | Place::Ended(_) => return,
+            Place::Blocked => {
+                entry.parcel.tag = None;
+                self.held -= 1;
+            }
+            Place::Resting => self.held -= 1,
+            Place::Ready => {}
+        }
+        self.settle(id, failure().into());
+        if self.ready.len() > 2 * self.unfinished + 64 {
+            let mut ready = mem::take(&mut self.ready);
+            ready.retain(|&id| {
+                self.entry(id).is_some_and(|entry| matches!(entry.place, Place::Ready))
+            });
+            self.ready = ready;
+        }
+    }
+
+    /// The unfinished jobs of `group`, or of the whole pool, oldest first.
+    pub(super) fn members(&self, group: Option<GroupId>) -> Vec<JobId> {
+        let is_member = |entry: &Entry| {
+            !matches!(entry.place, Place::Ended(_)) && (group.is_none() || entry.group() == group)
+        };
+        let members = self.jobs.iter().filter(|(_, entry)| is_member(entry));
+        let mut ids: Vec<_> = members
+            .map(|(index, entry)| JobId { serial: entry.serial, index: index as u32 })
+            .collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// Lets the next job of `tag` go ahead.
+    pub(super) fn pass_tag(&mut self, tag: &str) {
+        while let Some(next) = self.tags.pass(tag) {
+            if self.entry(next).is_some_and(|entry| matches!(entry.place, Place::Blocked)) {
+                return self.release(next);
+            }
+        }
+    }
+
+    fn release(&mut self, id: JobId) {
+        self.job(id).place = Place::Ready;
+        self.held -= 1;
+        self.ready.push_back(id);
+    }
+
+    /// Ends a job for good and tells its owner.
+    #[inline]
+    fn settle(&mut self, id: JobId, mut outcome: Outcome) {
+        let entry = &mut self.jobs[id.index as usize];
+        outcome.result = outcome.result.map_err(|failure| failure.with_attempts(entry.attempts));
+        match outcome.result.as_ref().map_err(Failure::kind) {
+            Ok(_) => self.totals.succeeded += 1,
+            Err(FailureKind::Cancelled) => self.totals.cancelled += 1,
+            Err(kind) => {
+                self.totals.failed += 1;
+                self.totals.timed_out += u64::from(kind == FailureKind::Timeout);
+            }
+        }
+        let tag = entry.parcel.tag.take();
+        match entry.owner {
+            Owner::Handle { ref mut waker, .. } => {
+                self.wakeups.extend(waker.take());
+                entry.parcel.arguments = Encoded::default();
+                entry.place = Place::Ended(outcome);
+            }
+            Owner::Group { group, token } => {
+                self.jobs.remove(id.index as usize);
+                self.deliver(group, token, outcome);
+            }
+            Owner::Nobody => {
+                self.jobs.remove(id.index as usize);
+                self.discard(outcome);
+            }
+        }
+        if let Some(tag) = tag {
+            self.pass_tag(&tag);
+        }
+        self.unfinished -= 1;
+        if !self.awaiting_room.is_empty() {
+            self.wakeups.append(&mut self.awaiting_room);
+        }
+        if self.unfinished == 0 {
+            self.wakeups.append(&mut self.awaiting_idle);
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, id: GroupId, token: u64, outcome: Outcome) {
+        let group = &mut self.groups[id];
+        group.unfinished -= 1;
+        if !group.is_closed {
+            group.ended.push_back((token, outcome));
+            return self.wakeups.extend(group.waker.take());
+        }
+        if group.unfinished == 0 {
+            self.groups.remove(id);
+        }
+        self.discard(outcome);
+    }
+
+    /// For an outcome that nobody will look at.
+    pub fn discard(&mut self, outcome: Outcome) {
+        if let Err(failure) = outcome.result {
+            Failures::record(&mut self.unseen, failure);
+        }
+    }
+
+    /// The outcomes of jobs that are still running will be treated like those of detached jobs.
+    pub fn close_group(&mut self, id: GroupId) {
+        self.groups[id].is_closed = true;
+        for (_, outcome) in mem::take(&mut self.groups[id].ended) {
+            self.discard(outcome);
+        }
+        if self.groups[id].unfinished == 0 {
+            self.groups.remove(id);
+        }
+    }
+
+    #[inline]
+    pub fn has_ended(&mut self, id: JobId) -> bool {
+        matches!(self.job(id).place, Place::Ended(_))
+    }
+
+    #[inline]
+    pub fn owner(&mut self, id: JobId) -> &mut Owner {
+        &mut self.job(id).owner
+    }
+
+    /// Removes a job that has a handle, if it has ended.
+    #[inline]
+    pub fn take(&mut self, id: JobId) -> Option<Outcome> {
+        match self.has_ended(id).then(|| self.jobs.remove(id.index as usize))?.place {
+            Place::Ended(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn detach(&mut self, id: JobId) {
+        match self.take(id) {
+            Some(outcome) => self.discard(outcome),
+            // A waker may own anything, so it is not dropped under the lock.
+            None => {
+                if let Owner::Handle { waker, .. } = mem::replace(self.owner(id), Owner::Nobody) {
+                    self.wakeups.extend(waker);
+                }
+            }
+        }
+    }
+
+    /// Has `waker` woken with whatever `slot` is for.
+    #[inline]
+    pub fn register(
+        &mut self,
+        waker: &Waker,
+        slot: impl FnOnce(&mut Self) -> Option<&mut Option<Waker>>,
+    ) {
+        let replaced = slot(self).and_then(|slot| slot.replace(waker.clone()));
+        self.wakeups.extend(replaced.filter(|replaced| !replaced.will_wake(waker)));
+    }
+
+    /// Gives back the memory that a burst of jobs took.
+    pub(super) fn shrink(&mut self) {
+        self.jobs.shrink_to_fit();
+        self.ready.shrink_to_fit();
+        self.resting.shrink_to_fit();
+        self.tags.shrink();
+    }
+}
+
+pub(super) fn stopped() -> Failure {
+    Failure::new(FailureKind::Cancelled, "the job was cancelled by a stop before it could start")
+}

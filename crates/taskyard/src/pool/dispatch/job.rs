@@ -1,0 +1,102 @@
+//! A job as the pool keeps it.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::os::Nanos;
+use crate::pool::link::Encoded;
+use crate::task::Failure;
+
+/// Finds a job on the board. Once the job is gone it finds nothing, so queues may keep stale ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct JobId {
+    pub(super) serial: u32,
+    pub(super) index: u32,
+}
+
+pub(crate) type GroupId = usize;
+
+/// A job that is ready to be sent, with every option decided.
+#[derive(Default)]
+pub(crate) struct Parcel {
+    /// The runner's offset, or zero if `arguments` begins with the task's name.
+    pub runner: i64,
+    pub arguments: Encoded,
+    /// Zero for no limit.
+    pub timeout: Nanos,
+    pub retries: u32,
+    pub backoff: Duration,
+    pub tag: Option<String>,
+}
+
+impl Parcel {
+    #[inline]
+    pub fn is_leased(&self) -> bool {
+        matches!(self.arguments, Encoded::Leased(_))
+    }
+}
+
+/// How a job ended.
+pub(crate) struct Outcome {
+    pub result: Result<Encoded, Failure>,
+    /// Whether the job left stderr or events on their way to the parent's.
+    pub spoke: bool,
+}
+
+impl Outcome {
+    /// The memory that it holds, roughly.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        self.result.as_ref().map_or(0, Encoded::len)
+    }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { result: Err(failure), spoke: false }
+    }
+}
+
+/// Who gets a job's outcome.
+pub(crate) enum Owner {
+    Handle {
+        waker: Option<Waker>,
+        /// A thread does nothing but wait for it, so a long result can stay in the bulk area.
+        is_joined: bool,
+    },
+    Group {
+        group: GroupId,
+        token: u64,
+    },
+    Nobody,
+}
+
+pub(super) enum Place {
+    /// Behind another job of its tag.
+    Blocked,
+    /// Waiting for a retry.
+    Resting,
+    Ready,
+    /// In a worker's ring, started or not.
+    Sent,
+    /// Kept for its handle.
+    Ended(Outcome),
+}
+
+pub(super) struct Entry {
+    pub serial: u32,
+    /// The attempts that have ended.
+    pub attempts: u32,
+    pub parcel: Parcel,
+    pub place: Place,
+    pub owner: Owner,
+}
+
+impl Entry {
+    pub fn group(&self) -> Option<GroupId> {
+        match self.owner {
+            Owner::Group { group, .. } => Some(group),
+            _ => None,
+        }
+    }
+}

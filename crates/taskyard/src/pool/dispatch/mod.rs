@@ -1,0 +1,224 @@
+//! The state of a pool, behind its lock. Any thread that holds the lock moves jobs along; the
+//! supervisor also calls what is in `watch`.
+
+mod board;
+mod job;
+mod placement;
+mod watch;
+mod worker;
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::link::{Lease, WorkerId};
+use super::relay::Relay;
+use super::settings::Settings;
+use super::transport::Spinner;
+use super::{Status, events};
+use crate::task::{Failure, FailureKind};
+use board::Board;
+pub(crate) use job::{GroupId, JobId, Outcome, Owner, Parcel};
+use placement::Pace;
+pub(super) use watch::{Death, Plan};
+use worker::{Corrupt, Worker};
+
+pub(crate) struct Dispatcher {
+    pub board: Board,
+    workers: Vec<Worker>,
+    /// The worker that got the latest job.
+    latest: usize,
+    pace: Pace,
+    settings: Arc<Settings>,
+    relay: Arc<Relay>,
+    /// Wakes the supervisor.
+    alarm: Waker,
+    watch: watch::Watch,
+    /// The tags of jobs whose threads could not be killed. They are held until those end.
+    abandoned: Vec<(WorkerId, String)>,
+    pub(super) spinner: Spinner,
+    /// Threads that are spinning for an outcome.
+    pub(super) spinning: usize,
+}
+
+impl Dispatcher {
+    pub(super) fn new(settings: Arc<Settings>, relay: Arc<Relay>, alarm: Waker) -> Self {
+        Self {
+            board: Board::default(),
+            workers: Vec::new(),
+            latest: 0,
+            pace: Pace::default(),
+            settings,
+            relay,
+            alarm,
+            watch: watch::Watch::default(),
+            abandoned: Vec::new(),
+            spinner: Spinner::default(),
+            spinning: 0,
+        }
+    }
+
+    /// Accepts a job, or records why it could not be made ready.
+    #[inline]
+    pub fn submit(&mut self, parcel: Result<Parcel, Failure>, owner: Owner) -> JobId {
+        let is_leased = parcel.as_ref().is_ok_and(Parcel::is_leased);
+        let id = self.board.add(parcel, owner);
+        self.watch.is_attended = true;
+        let needs_pump = match self.board.ready_len() {
+            0 | 1 => !self.feed(),
+            // Every worker was full a moment ago.
+            waiting => is_leased || waiting % 16 == 0,
+        };
+        if needs_pump {
+            self.pump();
+        }
+        id
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.settings
+            .capacity
+            .is_some_and(|capacity| self.board.backlog(self.settings.concurrency) >= capacity)
+    }
+
+    /// Reads results and sends jobs. Returns whether there were any results.
+    #[inline]
+    pub fn pump(&mut self) -> bool {
+        let mut has_progressed = false;
+        for index in 0..self.workers.len() {
+            has_progressed |= self.collect(index);
+        }
+        self.dispatch();
+        has_progressed
+    }
+
+    #[inline]
+    fn collect(&mut self, index: usize) -> bool {
+        let end = self.workers[index].answered();
+        let mut has_progressed = false;
+        loop {
+            match self.workers[index].next_answer(end, &mut self.board, &self.relay) {
+                Ok(Some(answer)) => {
+                    has_progressed = true;
+                    self.pace.record(answer.took);
+                    self.board.totals.recycled += u64::from(answer.is_recycled);
+                    self.end_attempt(answer.id, answer.outcome);
+                }
+                Ok(None) => break,
+                Err(Corrupt) => {
+                    self.take_back(index);
+                    self.condemn_corrupt(index);
+                    break;
+                }
+            }
+        }
+        if has_progressed {
+            self.watch.failed_starts = 0;
+        }
+        if has_progressed && self.workers[index].exit.is_some() {
+            self.take_back(index);
+            self.alert();
+        }
+        self.workers[index].acknowledge(&mut self.board.wakeups);
+        has_progressed
+    }
+
+    #[inline]
+    fn end_attempt(&mut self, id: JobId, outcome: Outcome) {
+        if outcome.result.is_err() {
+            // There may be a retry to time.
+            self.alert();
+        }
+        self.board.end_attempt(id, outcome);
+    }
+
+    fn take_back(&mut self, index: usize) {
+        if self.workers[index].take_back(&mut self.board).is_err() {
+            self.condemn_corrupt(index);
+        }
+    }
+
+    /// Which of its jobs have started cannot be known, and none may run twice, so all of them fail.
+    #[cold]
+    fn condemn_corrupt(&mut self, index: usize) {
+        let cause = "the worker was killed because it had corrupted the memory that it shares with the pool";
+        self.workers[index].condemn(Failure::new(FailureKind::Crash, cause));
+        self.alert();
+    }
+
+    /// Kills the worker if it is running `id`, and no other job with it.
+    fn kill_running(&mut self, index: usize, id: JobId, failure: Failure) {
+        self.take_back(index);
+        self.collect(index);
+        if self.workers[index].jobs().eq([id]) {
+            self.workers[index].condemn(failure);
+            self.alert();
+        }
+    }
+
+    /// Ends a job wherever it is.
+    pub fn cancel(&mut self, id: JobId) {
+        let cancelled = || Failure::new(FailureKind::Cancelled, "the job was cancelled");
+        self.board.withdraw(id, cancelled);
+        let is_unfinished = self.board.entry(id).is_some() && !self.board.has_ended(id);
+        if let Some(index) = self
+            .workers
+            .iter()
+            .position(|worker| is_unfinished && worker.jobs().any(|job| job == id))
+        {
+            self.kill_running(index, id, cancelled());
+            self.board.withdraw(id, cancelled);
+        }
+        self.dispatch();
+    }
+
+    /// From now on no job of `group`, or of the whole pool, starts.
+    pub fn stop(&mut self, group: Option<GroupId>) {
+        match group {
+            Some(group) => self.board.groups[group].is_stopped = true,
+            None => self.board.is_stopped = true,
+        }
+        if group.is_some_and(|group| self.board.groups[group].unfinished == 0) {
+            return;
+        }
+        for index in 0..self.workers.len() {
+            self.take_back(index);
+        }
+        for id in self.board.members(group) {
+            self.board.withdraw(id, board::stopped);
+        }
+        self.dispatch();
+    }
+
+    /// Like `stop`, and kills the running jobs.
+    pub fn kill(&mut self, group: Option<GroupId>) {
+        self.stop(group);
+        if group.is_none_or(|group| self.board.groups[group].unfinished > 0) {
+            for id in self.board.members(group) {
+                self.cancel(id);
+            }
+        }
+    }
+
+    /// Sets an idle worker aside, so that long arguments can be encoded straight into its memory.
+    pub(super) fn lease(&mut self) -> Option<Lease> {
+        self.pump();
+        let index = self.idle_worker().filter(|_| self.board.ready_len() == 0)?;
+        Some(Lease::for_arguments(&self.workers[index].link))
+    }
+
+    pub fn status(&mut self) -> Status {
+        self.pump();
+        let is_running =
+            |worker: &&Worker| worker.front().is_some_and(|(_, _, is_claimed)| is_claimed);
+        let running = self.workers.iter().filter(is_running).count() as u64;
+        let queued = self.board.unfinished() as u64 - running;
+        Status { queued, running, workers: self.workers.len() as u64, ..self.board.totals }
+    }
+
+    #[inline]
+    fn log_level(&self) -> u8 {
+        events::index_of(
+            self.settings.log_level.unwrap_or_else(tracing::level_filters::LevelFilter::current),
+        )
+    }
+}

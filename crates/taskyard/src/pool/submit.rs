@@ -1,0 +1,137 @@
+//! From a caller's job to one that the dispatcher has accepted.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::mem;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::dispatch::{Dispatcher, Parcel};
+use super::link::{Encoded, Lease};
+use super::shared::{Locked, PumpOnDrop, Shared, enlist};
+use crate::codec::Sink;
+use crate::os;
+use crate::task::{Call, Failure, FailureKind, Job, offset_of};
+
+const DEFAULT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// A job in the form that the pool keeps, or the reason why it has failed already.
+pub(crate) type Prepared = Result<Parcel, Failure>;
+
+thread_local! {
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+impl Shared {
+    /// Decides the job's options and encodes its call. The tag is moved out of the job.
+    ///
+    /// Submit the result without delay: long arguments may be in the memory of a worker, which
+    /// takes no other job meanwhile.
+    #[inline]
+    pub(crate) fn prepare<C: Call>(&self, job: &mut Job<C>) -> Prepared {
+        let options = job.options.or(C::ROUTE.defaults).or(&self.settings.job_defaults);
+        let retries = options.retries.unwrap_or(0);
+        let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
+        buffer.clear();
+        let runner = match self.is_same_build {
+            true => offset_of(C::ROUTE.runner as *const ()),
+            false => write_name(C::ROUTE.name, &mut buffer).map(|()| 0)?,
+        };
+
+        // A job that may have to wait, or to run again, needs a copy of its own.
+        let may_lease = retries == 0 && job.tag.is_none() && self.settings.capacity.is_none();
+        let mut spill =
+            Spill { to: Spilled::Nothing, lender: may_lease.then_some(self), abandoned: None };
+        let encoded = job.call.encode(Sink::spilling(&mut buffer, &mut spill));
+        encoded
+            .map_err(|cause| refusal(format_args!("cannot send the job's arguments: {cause}")))?;
+        let arguments = spill.finish().unwrap_or_else(|| Encoded::copy_of(&buffer));
+        let _exiting = BUFFER.try_with(|kept| kept.set(buffer));
+
+        let timeout = options.timeout.map_or(0, |timeout| os::nanos(timeout).max(1));
+        let backoff = options.backoff.unwrap_or(DEFAULT_BACKOFF);
+        Ok(Parcel { runner, arguments, timeout, retries, backoff, tag: job.tag.take() })
+    }
+
+    /// The lock, if the backlog has room for a job. If not, `waker` learns when it may have.
+    #[inline]
+    pub(super) fn poll_room(&self, waker: &Waker) -> Poll<Locked<'_>> {
+        let mut locked = self.lock();
+        while locked.is_full() {
+            drop(locked);
+            let has_room = |dispatcher: &mut Dispatcher| (!dispatcher.is_full()).then_some(());
+            std::task::ready!(
+                self.poll(has_room, |dispatcher| enlist(
+                    &mut dispatcher.board.awaiting_room,
+                    waker
+                ))
+            );
+            locked = self.lock();
+        }
+        Poll::Ready(locked)
+    }
+}
+
+#[cold]
+fn write_name(name: Option<&str>, buffer: &mut Vec<u8>) -> Result<(), Failure> {
+    let name = name.ok_or_else(|| {
+        refusal("the pool's workers are another program, which can run only named tasks; write this one with `#[task]`")
+    })?;
+    buffer.push(
+        name.len().try_into().map_err(|_| refusal("a task's name is longer than 255 bytes"))?,
+    );
+    buffer.extend_from_slice(name.as_bytes());
+    Ok(())
+}
+
+fn refusal(message: impl std::fmt::Display) -> Failure {
+    Failure::new(FailureKind::Error, message)
+}
+
+/// Takes arguments that turn out to be too long for a ring.
+struct Spill<'a> {
+    to: Spilled,
+    lender: Option<&'a Shared>,
+    /// Dropped after the lease, if encoding fails or panics.
+    abandoned: Option<PumpOnDrop<'a>>,
+}
+
+enum Spilled {
+    Nothing,
+    Heap(Vec<u8>),
+    Worker(Lease),
+}
+
+impl Spill<'_> {
+    #[inline]
+    fn finish(mut self) -> Option<Encoded> {
+        mem::forget(self.abandoned.take());
+        match self.to {
+            Spilled::Nothing => None,
+            Spilled::Heap(bytes) => Some(Encoded::Own(bytes.into())),
+            Spilled::Worker(lease) => Some(Encoded::Leased(lease)),
+        }
+    }
+}
+
+impl Write for Spill<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.to {
+            Spilled::Heap(heap) => return heap.write(bytes),
+            Spilled::Worker(lease) => return lease.append(bytes).map(|()| bytes.len()),
+            Spilled::Nothing => {}
+        }
+        self.to = match self.lender.and_then(|shared| shared.lock().lease()) {
+            Some(lease) => {
+                self.abandoned = self.lender.map(PumpOnDrop);
+                Spilled::Worker(lease)
+            }
+            None => Spilled::Heap(Vec::new()),
+        };
+        self.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
