@@ -1,0 +1,17 @@
+"""What a suite uses to describe its workloads."""
+
+from .model import AtLeast, AtMost, Ceiling, Workload, ours, peer, reference
+from .programs import own_program, peer_program, python_program
+
+__all__ = [
+    "AtLeast",
+    "AtMost",
+    "Ceiling",
+    "Workload",
+    "ours",
+    "own_program",
+    "peer",
+    "peer_program",
+    "python_program",
+    "reference",
+]
