@@ -74,6 +74,7 @@ fn definition(function: &Function, call: &Ident) -> TokenStream {
             ::taskyard::__private::CloneAndDebug,
         )]
         #[serde(crate = "::taskyard::__private::serde")]
+        #[allow(clippy::pub_underscore_fields)]
         #visibility struct #call { #(#fields,)* }
     }
 }
@@ -101,9 +102,6 @@ fn constructor(function: &Function, call: &Ident) -> TokenStream {
 fn task(function: &Function, call: &Ident, constants: &TokenStream) -> TokenStream {
     let output = &function.output;
     let returned = quote!(<#output as ::taskyard::__private::Returned<__IS_RESULT>>);
-    let sendable = quote_spanned! {at(output.span())=>
-        #returned::Value: ::taskyard::__private::Sendable<Itself = __Output>
-    };
     let (states, invocation) = invocation(function);
     // `Output` is a parameter because a public task may return a private type, as a function may,
     // and an associated type must not name one.
@@ -114,10 +112,8 @@ fn task(function: &Function, call: &Ident, constants: &TokenStream) -> TokenStre
 
         impl<__Output> ::taskyard::Task for #call
         where
-            #sendable,
-            __Output: ::taskyard::__private::serde::Serialize
-                + ::taskyard::__private::serde::de::DeserializeOwned
-                + 'static,
+            #returned::Value: ::taskyard::__private::Identity<Itself = __Output>,
+            __Output: ::taskyard::__private::Sendable,
         {
             type Output = __Output;
 

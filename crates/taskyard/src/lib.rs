@@ -31,7 +31,7 @@ pub use taskyard_macros::tasks;
 pub mod __private {
     pub use crate::__finish as finish;
     pub use crate::pool::TestWorker;
-    pub use crate::task::bounds::{Sendable, check_argument, job_of, lend};
+    pub use crate::task::bounds::{Identity, Sendable, check_argument, job_of, lend};
     pub use crate::task::returned::{Describe, ErrorType, Keep, Otherwise, Question, Returned};
     #[cfg(feature = "tokio")]
     pub use crate::task::runtime;

@@ -23,14 +23,19 @@ pub const fn check_argument<T: Argument>() {}
     label = "a task's result must implement `Serialize` and `Deserialize`",
     note = "write `#[derive(serde::Serialize, serde::Deserialize)]` on the type, or return an owned type that has them"
 )]
-pub trait Sendable {
+pub trait Sendable: Serialize + DeserializeOwned + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + 'static> Sendable for T {}
+
+/// Lets a `where` clause say that a type parameter is a certain type.
+pub trait Identity {
     type Itself;
 
     fn itself(value: Self) -> Self::Itself;
 }
 
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned + 'static> Sendable for T {
+impl<T> Identity for T {
     type Itself = T;
 
     #[inline]

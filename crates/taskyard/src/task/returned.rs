@@ -70,7 +70,7 @@ impl<T, E> Returned<true> for Result<T, E> {
 #[macro_export]
 macro_rules! __finish {
     ($result:expr) => {
-        $result.map($crate::__private::Sendable::itself).map_err(|__error| {
+        $result.map($crate::__private::Identity::itself).map_err(|__error| {
             use $crate::__private::{Describe as _, Keep as _};
             let __type = $crate::__private::ErrorType::of(&__error);
             (&&__type).keep(&__error).attach_to((&&&&&&__type).describe(__error))
