@@ -1,0 +1,4 @@
+fn main() {
+    let pool = taskyard::Pool::new().unwrap();
+    pool.spawn(|| 42);
+}
