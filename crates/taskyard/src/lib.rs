@@ -17,7 +17,7 @@ pub use pool::{
 pub use task::AsyncState;
 pub use task::{
     Call, Closure, Failure, FailureKind, Failures, Job, NamedTask, State, Task, TaskError, context,
-    job, try_job,
+    job, try_job, worker_slot,
 };
 
 #[doc = include_str!("task/task.md")]

@@ -20,6 +20,8 @@ if_processes!({
 } else {
     pub(crate) const HAS_PROCESSES: bool = false;
 
+    pub(crate) use now as boot_time;
+
     /// Nanoseconds since the first call.
     pub(crate) fn now() -> Nanos {
         static ORIGIN: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);

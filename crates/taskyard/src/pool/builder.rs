@@ -161,6 +161,12 @@ impl PoolBuilder {
         self
     }
 
+    /// Has the keeper kill fenced jobs that outlast [`Pool::set_fence`].
+    pub(crate) fn fenced(mut self) -> Self {
+        self.settings.terms.is_fenced = true;
+        self
+    }
+
     /// Checks the settings and that workers can be started. The workers themselves start on demand.
     pub fn build(self) -> Result<Pool, Error> {
         self.check().map_err(|problem| Error::new(ErrorKind::Config, problem))?;

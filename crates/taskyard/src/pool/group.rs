@@ -5,7 +5,7 @@ use std::mem;
 use std::task::{Poll, Waker, ready};
 
 use super::Pool;
-use super::dispatch::{Dispatcher, GroupId, Outcome, Owner};
+use super::dispatch::{Dispatcher, GroupId, JobId, Outcome, Owner};
 use super::shared::Shared;
 use super::submit::Prepared;
 
@@ -58,14 +58,13 @@ impl Group {
         job: &mut Option<Prepared>,
         token: u64,
         waker: &Waker,
-    ) -> Poll<()> {
+    ) -> Poll<JobId> {
         let mut locked = ready!(self.pool.shared().poll_room(waker));
-        if let Some(job) = job.take() {
-            locked.submit(job, Owner::Group { group: self.id, token });
-            self.outstanding += 1;
-        }
+        let job = job.take().expect("there is a job to submit");
+        let id = locked.submit(job, Owner::Group { group: self.id, token });
+        self.outstanding += 1;
         self.is_pool_hungry = fetch(&mut locked, self.id, &mut self.inbox);
-        Poll::Ready(())
+        Poll::Ready(id)
     }
 
     /// An outcome that has been fetched already, without taking the lock.
@@ -92,6 +91,21 @@ impl Group {
     pub fn discard(&self, outcomes: impl IntoIterator<Item = Outcome>) {
         let mut locked = self.shared().lock();
         outcomes.into_iter().for_each(|outcome| locked.board.discard(outcome));
+    }
+
+    /// Makes the first job that fails for good stop the group, before its worker can claim another.
+    pub fn set_fail_fast(&self) {
+        self.shared().lock().board.groups[self.id].fails_fast = true;
+    }
+
+    /// Ends a job as cancelled, and kills it if it is running.
+    pub fn cancel(&self, id: JobId) {
+        self.shared().lock().cancel(id);
+    }
+
+    /// Ends a job as cancelled, with no attempts, if it has not started.
+    pub fn recall(&self, id: JobId) {
+        self.shared().lock().recall(id);
     }
 
     /// No job of this group starts after this returns; those that have not started end as cancelled.

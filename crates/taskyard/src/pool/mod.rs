@@ -37,6 +37,10 @@ use crate::task::{Call, Closure, Failures, Job, job};
 use crate::{Error, os};
 pub use builder::PoolBuilder;
 use dispatch::{Dispatcher, Owner};
+#[allow(unused_imports)]
+pub(crate) use dispatch::{JobId, Outcome};
+#[allow(unused_imports)]
+pub(crate) use group::Group;
 pub use handle::Handle;
 use host::Host;
 pub use host::{TestWorker, init};
@@ -47,7 +51,7 @@ pub use settings::Output;
 use settings::Settings;
 use shared::{Locked, Shared, enlist};
 pub use status::Status;
-use submit::Prepared;
+pub(crate) use submit::Prepared;
 
 /// Runs jobs in worker processes. A job that crashes, hangs or leaks harms no other job.
 ///
@@ -229,6 +233,15 @@ impl Pool {
     /// Undoes [`suspend`](Self::suspend).
     pub fn resume(&self) {
         self.shared().lock().want_suspension(false);
+    }
+
+    /// Lets fenced jobs run until `deadline`, a reading of `os::boot_time`. Before the first call, none may.
+    pub(crate) fn set_fence(&self, deadline: os::Nanos) {
+        debug_assert!(
+            self.shared().settings.terms.is_fenced,
+            "the pool was not built with `fenced`"
+        );
+        self.shared().lock().set_fence(deadline);
     }
 
     /// What the pool is doing and has done.

@@ -50,7 +50,15 @@ impl Shared {
 
         let timeout = options.timeout.map_or(0, |timeout| os::nanos(timeout).max(1));
         let backoff = options.backoff.unwrap_or(DEFAULT_BACKOFF);
-        Ok(Parcel { runner, arguments, timeout, retries, backoff, tag: job.tag.take() })
+        Ok(Parcel {
+            runner,
+            arguments,
+            timeout,
+            retries,
+            backoff,
+            tag: job.tag.take(),
+            is_fenced: false,
+        })
     }
 
     /// The lock, if the backlog has room for a job. If not, `waker` learns when it may have.

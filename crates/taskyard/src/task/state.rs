@@ -60,6 +60,13 @@ pub fn context<T: DeserializeOwned + Send + Sync + 'static>() -> Result<Arc<T>, 
     Ok(Arc::clone(&Lent::<Context<T>>::take_or(Context::decode)?.0))
 }
 
+/// The number of the worker that calls this, from 1 to the pool's concurrency, or `None` outside one.
+///
+/// No two workers of a pool have the same at once, so it can choose a GPU, a port or a directory.
+pub fn worker_slot() -> Option<usize> {
+    HOME.with_borrow(|home| home.as_ref().map(|home| home.worker.slot()))
+}
+
 struct Context<T>(Arc<T>);
 
 impl<T: DeserializeOwned> Context<T> {
@@ -78,6 +85,7 @@ impl<T: DeserializeOwned> Context<T> {
 /// The worker, as the code that it runs sees it.
 pub(crate) trait Resident {
     fn context(&self) -> Option<&[u8]>;
+    fn slot(&self) -> usize;
     /// Brackets each `configure`, which does not count against the job's time limit.
     fn configuring(&self, busy: bool);
 }

@@ -9,11 +9,13 @@ use std::path::PathBuf;
 
 use rustix::net::{RecvFlags, SendFlags};
 use rustix::process::{self, Signal};
+use rustix::time::ClockId;
 
 use super::Pid;
 use super::process::open_descriptors;
 use super::tree::Process;
 
+pub(super) const CLOCK_WITH_SUSPEND: ClockId = ClockId::Boottime;
 pub(super) const DESCRIPTORS: &str = "/proc/self/fd";
 pub(super) const NO_SIGPIPE: SendFlags = SendFlags::NOSIGNAL;
 pub(super) const RECEIVE_PRIVATELY: RecvFlags = RecvFlags::CMSG_CLOEXEC;

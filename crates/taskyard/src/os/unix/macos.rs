@@ -9,10 +9,12 @@ use std::{env, io, mem, ptr};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{RecvFlags, SendFlags, sockopt};
+use rustix::time::ClockId;
 
 use super::Pid;
 use super::tree::Process;
 
+pub(super) const CLOCK_WITH_SUSPEND: ClockId = ClockId::Monotonic;
 pub(super) const DESCRIPTORS: &str = "/dev/fd";
 pub(super) const NO_SIGPIPE: SendFlags = SendFlags::empty();
 pub(super) const RECEIVE_PRIVATELY: RecvFlags = RecvFlags::empty();

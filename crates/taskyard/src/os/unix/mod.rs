@@ -28,7 +28,17 @@ pub(crate) use tree::{ProcessTable, TreeMeter};
 /// A monotonic clock that reads the same in every process.
 #[inline]
 pub(crate) fn now() -> Nanos {
-    let time = clock_gettime(ClockId::Monotonic);
+    read_clock(ClockId::Monotonic)
+}
+
+/// Like `now`, but it also counts the time for which the machine was suspended.
+pub(crate) fn boot_time() -> Nanos {
+    read_clock(system::CLOCK_WITH_SUSPEND)
+}
+
+#[inline]
+fn read_clock(clock: ClockId) -> Nanos {
+    let time = clock_gettime(clock);
     time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
 }
 

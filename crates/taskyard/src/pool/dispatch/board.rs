@@ -23,6 +23,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 pub(crate) struct GroupState {
     pub ended: VecDeque<(u64, Outcome)>,
     pub waker: Option<Waker>,
+    /// Whether its first failure stops it.
+    pub fails_fast: bool,
     pub(super) unfinished: usize,
     pub(super) is_stopped: bool,
     /// The consumer is gone.
@@ -37,6 +39,8 @@ pub(crate) struct Board {
     tags: Lanes<JobId>,
     resting: BinaryHeap<Reverse<(Nanos, JobId)>>,
     pub groups: Slab<GroupState>,
+    /// Groups that fail fast and have yet to be stopped.
+    pub(super) failed_groups: Vec<GroupId>,
     unfinished: usize,
     /// The unfinished jobs that are blocked or resting.
     held: usize,
@@ -269,6 +273,13 @@ impl Board {
         let group = &mut self.groups[id];
         group.unfinished -= 1;
         if !group.is_closed {
+            let has_failed = outcome
+                .result
+                .as_ref()
+                .is_err_and(|failure| failure.kind() != FailureKind::Cancelled);
+            if has_failed && mem::take(&mut group.fails_fast) {
+                self.failed_groups.push(id);
+            }
             group.ended.push_back((token, outcome));
             return self.wakeups.extend(group.waker.take());
         }

@@ -27,6 +27,8 @@ pub(crate) struct Parcel {
     pub retries: u32,
     pub backoff: Duration,
     pub tag: Option<String>,
+    /// Whether it may run only until the deadline of the pool's fence.
+    pub is_fenced: bool,
 }
 
 impl Parcel {
@@ -41,6 +43,8 @@ pub(crate) struct Outcome {
     pub result: Result<Encoded, Failure>,
     /// Whether the job left stderr or events on their way to the parent's.
     pub spoke: bool,
+    /// How long its last attempt ran.
+    pub took: Nanos,
 }
 
 impl Outcome {
@@ -53,7 +57,7 @@ impl Outcome {
 
 impl From<Failure> for Outcome {
     fn from(failure: Failure) -> Self {
-        Self { result: Err(failure), spoke: false }
+        Self { result: Err(failure), spoke: false, took: 0 }
     }
 }
 

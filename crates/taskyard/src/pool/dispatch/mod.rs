@@ -15,8 +15,10 @@ use super::relay::Relay;
 use super::settings::Settings;
 use super::transport::Spinner;
 use super::{Status, events};
+use crate::os::Nanos;
 use crate::task::{Failure, FailureKind};
 use board::Board;
+use job::Place;
 pub(crate) use job::{GroupId, JobId, Outcome, Owner, Parcel};
 use placement::Pace;
 pub(super) use watch::{Death, Plan};
@@ -35,6 +37,8 @@ pub(crate) struct Dispatcher {
     watch: watch::Watch,
     /// The tags of jobs whose threads could not be killed. They are held until those end.
     abandoned: Vec<(WorkerId, String)>,
+    /// The deadline of fenced jobs.
+    fence: Nanos,
     pub(super) spinner: Spinner,
     /// Threads that are spinning for an outcome.
     pub(super) spinning: usize,
@@ -52,6 +56,7 @@ impl Dispatcher {
             alarm,
             watch: watch::Watch::default(),
             abandoned: Vec::new(),
+            fence: 0,
             spinner: Spinner::default(),
             spinning: 0,
         }
@@ -62,6 +67,7 @@ impl Dispatcher {
     pub fn submit(&mut self, parcel: Result<Parcel, Failure>, owner: Owner) -> JobId {
         let is_leased = parcel.as_ref().is_ok_and(Parcel::is_leased);
         let id = self.board.add(parcel, owner);
+        self.stop_failed_groups();
         self.watch.is_attended = true;
         let needs_pump = match self.board.ready_len() {
             0 | 1 => !self.feed(),
@@ -99,7 +105,7 @@ impl Dispatcher {
             match self.workers[index].next_answer(end, &mut self.board, &self.relay) {
                 Ok(Some(answer)) => {
                     has_progressed = true;
-                    self.pace.record(answer.took);
+                    self.pace.record(answer.outcome.took);
                     self.board.totals.recycled += u64::from(answer.is_recycled);
                     self.end_attempt(answer.id, answer.outcome);
                 }
@@ -129,6 +135,14 @@ impl Dispatcher {
             self.alert();
         }
         self.board.end_attempt(id, outcome);
+        self.stop_failed_groups();
+    }
+
+    #[inline]
+    fn stop_failed_groups(&mut self) {
+        while let Some(group) = self.board.failed_groups.pop() {
+            self.stop(Some(group));
+        }
     }
 
     fn take_back(&mut self, index: usize) {
@@ -157,18 +171,31 @@ impl Dispatcher {
 
     /// Ends a job wherever it is.
     pub fn cancel(&mut self, id: JobId) {
-        let cancelled = || Failure::new(FailureKind::Cancelled, "the job was cancelled");
-        self.board.withdraw(id, cancelled);
-        let is_unfinished = self.board.entry(id).is_some() && !self.board.has_ended(id);
-        if let Some(index) = self
-            .workers
-            .iter()
-            .position(|worker| is_unfinished && worker.jobs().any(|job| job == id))
-        {
+        self.recall(id);
+        if let Some(index) = self.worker_with(id) {
             self.kill_running(index, id, cancelled());
-            self.board.withdraw(id, cancelled);
         }
         self.dispatch();
+    }
+
+    /// Ends a job unless it is running. Either way it is not retried.
+    pub fn recall(&mut self, id: JobId) {
+        if let Some(index) = self.worker_with(id) {
+            self.take_back(index);
+        }
+        self.board.withdraw(id, cancelled);
+        self.dispatch();
+    }
+
+    fn worker_with(&mut self, id: JobId) -> Option<usize> {
+        self.board.entry(id).filter(|entry| matches!(entry.place, Place::Sent))?;
+        self.workers.iter().position(|worker| worker.jobs().any(|job| job == id))
+    }
+
+    /// Moves the deadline of fenced jobs.
+    pub fn set_fence(&mut self, deadline: Nanos) {
+        self.fence = deadline;
+        self.workers.iter().for_each(|worker| worker.link.channel.gauges().fence.set(deadline));
     }
 
     /// From now on no job of `group`, or of the whole pool, starts.
@@ -221,4 +248,8 @@ impl Dispatcher {
             self.settings.log_level.unwrap_or_else(tracing::level_filters::LevelFilter::current),
         )
     }
+}
+
+fn cancelled() -> Failure {
+    Failure::new(FailureKind::Cancelled, "the job was cancelled")
 }

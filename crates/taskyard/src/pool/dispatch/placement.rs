@@ -60,6 +60,7 @@ impl Dispatcher {
     /// Sends as many ready jobs as there is a good place for.
     #[inline]
     pub(super) fn dispatch(&mut self) {
+        self.stop_failed_groups();
         if self.board.ready_len() == 0 {
             return;
         }

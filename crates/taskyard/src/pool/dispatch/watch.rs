@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use humantime::format_duration;
 
-use super::worker::{Exit, Worker};
+use super::worker::{Exit, Worker, fenced_out};
 use super::{Dispatcher, Outcome};
 use crate::os::{self, Nanos};
 use crate::pool::link::{Link, WorkerId};
@@ -282,7 +282,13 @@ impl Dispatcher {
     }
 
     pub(in crate::pool) fn hired(&mut self, link: Arc<Link>) {
-        self.workers.push(Worker::new(link, self.settings.terms.recycle_after));
+        let mut is_free = vec![true; self.workers.len() + 1];
+        for worker in &self.workers {
+            is_free.get_mut(worker.slot - 1).into_iter().for_each(|is_free| *is_free = false);
+        }
+        let slot = 1 + is_free.iter().take_while(|is_free| !**is_free).count();
+        link.channel.gauges().fence.set(self.fence);
+        self.workers.push(Worker::new(link, slot, self.settings.terms.recycle_after));
         self.dispatch();
     }
 
@@ -349,6 +355,7 @@ impl Dispatcher {
 
         let (failure, spoke) = match (worker.exit.take(), &death) {
             (Some(Exit::Condemned { failure, .. }), _) => (failure, false),
+            _ if worker.link.channel.gauges().fence.has_caught() => (fenced_out(), false),
             (None, Death::Gone(how)) if had_jobs && !has_started => {
                 return self.fail_start(
                     start_failure(&format!("it {how} before its first job")).with_stderr(stderr),
@@ -357,6 +364,7 @@ impl Dispatcher {
             (_, Death::Gone(how)) => (crash(how, &stderr), !stderr.is_empty()),
             (_, Death::Abandoned) => return,
         };
+        let took = os::now().saturating_sub(worker.link.channel.gauges().started.load(Relaxed));
         while let Some(job) = worker.pop_lost() {
             if let Death::Abandoned = death {
                 let parcel = &mut self.board.job(job).parcel;
@@ -365,7 +373,7 @@ impl Dispatcher {
             }
             self.end_attempt(
                 job,
-                Outcome { result: Err(failure.clone().with_stderr(stderr.clone())), spoke },
+                Outcome { result: Err(failure.clone().with_stderr(stderr.clone())), spoke, took },
             );
         }
     }

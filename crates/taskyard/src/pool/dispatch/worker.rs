@@ -36,13 +36,13 @@ pub(super) struct Corrupt;
 pub(super) struct Answer {
     pub id: JobId,
     pub outcome: Outcome,
-    pub took: Nanos,
     /// The worker exits after this job, because of its memory or its number of jobs.
     pub is_recycled: bool,
 }
 
 pub(super) struct Worker {
     pub link: Arc<Link>,
+    pub slot: usize,
     /// Oldest first. Results come in the same order.
     sent: VecDeque<Sent>,
     written: u64,
@@ -61,9 +61,11 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(link: Arc<Link>, most_jobs: Option<u64>) -> Self {
+    pub fn new(link: Arc<Link>, slot: usize, most_jobs: Option<u64>) -> Self {
+        link.channel.gauges().from_parent.slot.store(slot as u64, Relaxed);
         Self {
             link,
+            slot,
             sent: VecDeque::new(),
             written: START,
             published: START,
@@ -197,7 +199,7 @@ impl Worker {
                 self.exit.get_or_insert(Exit::Retiring { deadline: None });
             }
             let is_recycled = header.has(flag::LAST) && header.kind != kind::PANIC;
-            return Ok(Some(Answer { id, outcome, took: header.word, is_recycled }));
+            return Ok(Some(Answer { id, outcome, is_recycled }));
         }
         Ok(None)
     }
@@ -214,6 +216,7 @@ impl Worker {
             kind::SUCCESS => None,
             kind::ERROR => Some(FailureKind::Error),
             kind::PANIC => Some(FailureKind::Panic),
+            kind::FENCED_OUT => return Ok(fenced_out().into()),
             _ => return Err(Corrupt),
         };
         let spoke = header.has(flag::SPOKE);
@@ -238,7 +241,7 @@ impl Worker {
         let result = result.map_err(|failure| {
             if spoke { failure.with_stderr(self.link.stderr_tail()) } else { failure }
         });
-        Ok(Outcome { result, spoke })
+        Ok(Outcome { result, spoke, took: header.word })
     }
 
     #[cold]
@@ -286,6 +289,15 @@ impl Worker {
 #[inline]
 fn header_for(parcel: &Parcel, level: u8) -> Header {
     let len = parcel.arguments.len();
-    let flags = if len > LONGEST_INLINE { flag::BULK | level } else { level };
+    let flags = level
+        | flag::when(len > LONGEST_INLINE, flag::BULK)
+        | flag::when(parcel.is_fenced, flag::FENCED);
     Header { kind: kind::JOB, flags, len: len as u32, word: parcel.runner as u64 }
+}
+
+pub(super) fn fenced_out() -> Failure {
+    Failure::new(
+        FailureKind::Cancelled,
+        "the job was interrupted because its lease could not be renewed",
+    )
 }

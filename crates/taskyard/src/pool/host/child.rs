@@ -45,7 +45,7 @@ fn become_keeper(parent: Socket, build: Option<BuildId>, is_test: bool) -> io::R
     // Workers are forks of this thread, so each starts with untouched thread-locals and a main-sized
     // stack without having to create a thread.
     on_new_thread(move || {
-        let [memory, bell, stderr] = Keeper::new(parent, method)?.run();
+        let [memory, bell, stderr] = Keeper::new(parent, method, setup.terms.is_fenced)?.run();
         os::redirect(Standard::Error, stderr)?;
         detach(keeper_pid)?;
         work(memory, bell, setup.terms)

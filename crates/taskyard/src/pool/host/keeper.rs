@@ -10,12 +10,18 @@ use std::{env, io};
 use super::protocol::{self, Notice, Order, ROLE};
 use crate::os::{self, ChildExits, Ending, Nanos, Pid, ProcessTable, Socket};
 use crate::pool::link::WorkerId;
+use crate::pool::transport::Channel;
 
 /// Looking for what dead workers have left behind means listing every process. After a kill that is
 /// done at once; after other deaths, at most this often.
 const SWEEP_INTERVAL: Nanos = 50_000_000;
 /// How long a death goes unreported while the worker's descendants refuse to die.
 const LONGEST_SWEEP: Nanos = 1_000_000_000;
+
+/// A sleep does not count a suspend of the machine, so the fence is looked at this often regardless.
+const FENCE_CHECK: Nanos = 250_000_000;
+/// Nothing announces that a deadline which has passed is moved on.
+const LAPSED_FENCE_CHECK: Nanos = 20_000_000;
 
 pub enum Method {
     Fork,
@@ -29,11 +35,14 @@ struct Worker {
     id: WorkerId,
     pid: Pid,
     is_killed: bool,
+    /// For its fence, if the pool has one.
+    channel: Option<Channel>,
 }
 
 pub struct Keeper {
     parent: Socket,
     method: Method,
+    is_fenced: bool,
     exits: ChildExits,
     workers: Vec<Worker>,
     /// Children that code before `init` started. They end with the keeper.
@@ -46,12 +55,13 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(parent: Socket, method: Method) -> io::Result<Self> {
+    pub fn new(parent: Socket, method: Method, is_fenced: bool) -> io::Result<Self> {
         os::adopt_orphans()?;
         let spared = if os::has_children() { ProcessTable::read().children(process::id()).collect() } else { Vec::new() };
         Ok(Self {
             parent,
             method,
+            is_fenced,
             exits: ChildExits::watch()?,
             workers: Vec::new(),
             spared,
@@ -65,7 +75,8 @@ impl Keeper {
     /// Returns only in a forked worker.
     pub fn run(mut self) -> Ends {
         loop {
-            let limit = self.sweep_at.map(|at| Duration::from_nanos(at.saturating_sub(os::now())));
+            let until_sweep = self.sweep_at.map(|at| at.saturating_sub(os::now()));
+            let limit = until_sweep.into_iter().chain(self.enforce_fence()).min().map(Duration::from_nanos);
             let ready = os::wait_readable(&[self.parent.as_fd(), self.exits.socket().as_fd()], limit);
             if ready[1] {
                 self.exits.socket().take_rings();
@@ -96,23 +107,37 @@ impl Keeper {
 
     /// Returns `Some` in a forked worker.
     fn start(&mut self, id: WorkerId, descriptors: Vec<OwnedFd>) -> Option<Ends> {
-        let started = match (protocol::exactly(descriptors), &self.method) {
+        self.try_start(id, descriptors).unwrap_or_else(|cause| {
+            self.tell(&Notice::NotStarted(id, cause.to_string()));
+            None
+        })
+    }
+
+    fn try_start(&mut self, id: WorkerId, descriptors: Vec<OwnedFd>) -> io::Result<Option<Ends>> {
+        let ends: Ends = protocol::exactly(descriptors)?;
+        let channel = self.is_fenced.then(|| Channel::open(ends[0].try_clone()?.into())).transpose()?;
+        let pid = match &self.method {
             // SAFETY: the only other thread is waiting for this one to end.
-            (Ok(ends), Method::Fork) => match unsafe { os::fork() }.transpose() {
-                Some(started) => started,
-                None => return Some(ends),
+            Method::Fork => match unsafe { os::fork() }? {
+                Some(pid) => pid,
+                None => return Ok(Some(ends)),
             },
-            (Ok(ends), Method::Exec { setup, is_test }) => exec(ends, setup, *is_test),
-            (Err(cause), _) => Err(cause),
+            Method::Exec { setup, is_test } => exec(ends, setup, *is_test)?,
         };
-        match started {
-            Ok(pid) => {
-                self.workers.push(Worker { id, pid, is_killed: false });
-                self.tell(&Notice::Started(id, pid));
-            }
-            Err(cause) => self.tell(&Notice::NotStarted(id, cause.to_string())),
+        self.workers.push(Worker { id, pid, is_killed: false, channel });
+        self.tell(&Notice::Started(id, pid));
+        Ok(None)
+    }
+
+    /// Kills fenced jobs that are overdue, and returns how soon to look again.
+    fn enforce_fence(&mut self) -> Option<Nanos> {
+        let fences = || self.workers.iter().filter_map(|worker| Some((worker.id, &worker.channel.as_ref()?.gauges().fence)));
+        let time_left = fences().map(|(_, fence)| fence.time_left().unwrap_or(LAPSED_FENCE_CHECK)).min()?;
+        let overdue: Vec<_> = fences().filter(|(_, fence)| fence.catch_overdue()).map(|(id, _)| id).collect();
+        if !overdue.is_empty() {
+            self.kill(&overdue);
         }
-        None
+        Some(time_left.min(FENCE_CHECK))
     }
 
     fn kill(&mut self, ids: &[WorkerId]) {

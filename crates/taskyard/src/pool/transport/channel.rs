@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::bulk::Bulk;
 use super::cursors::Cursors;
+use super::fence::Fence;
 use super::ring::{FOOTPRINT, Ring};
 use crate::os::{self, Mapping};
 
@@ -21,10 +22,13 @@ pub struct Gauges {
     /// How much had been written to stderr before the running job.
     pub stderr_mark: AtomicU64,
     pub from_parent: FromParent,
+    pub fence: Fence,
 }
 
 #[repr(C, align(128))]
 pub struct FromParent {
+    /// The lowest number from 1 that no other worker had when this one started.
+    pub slot: AtomicU64,
     /// Not zero once the worker is to exit.
     pub dismissed: AtomicU64,
     /// How many results in the bulk area the parent has finished with.

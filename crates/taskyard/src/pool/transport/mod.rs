@@ -3,6 +3,7 @@
 mod bulk;
 mod channel;
 mod cursors;
+mod fence;
 mod ring;
 mod spin;
 
@@ -12,6 +13,7 @@ use std::sync::atomic;
 pub(super) use bulk::Bulk;
 pub(super) use channel::Channel;
 pub(super) use cursors::{Awaiting, START};
+pub(super) use fence::Fence;
 pub(super) use ring::{Header, LONGEST_INLINE, Record};
 pub(super) use spin::Spinner;
 
@@ -25,6 +27,8 @@ pub(super) mod kind {
     pub const SUCCESS: u8 = 0xA2;
     pub const ERROR: u8 = 0xA3;
     pub const PANIC: u8 = 0xA4;
+    /// A fenced job that was claimed after the deadline, and not run.
+    pub const FENCED_OUT: u8 = 0xA6;
     /// A `tracing` event.
     pub const EVENT: u8 = 0xA5;
 }
@@ -37,8 +41,15 @@ pub(super) mod flag {
     pub const LAST: u8 = 1 << 6;
     /// On a result: the job wrote to stderr or logged.
     pub const SPOKE: u8 = 1 << 5;
+    /// On a job: it may run only until the deadline of the fence.
+    pub const FENCED: u8 = 1 << 4;
     /// On a job: the most verbose level of events that the parent wants.
     pub const LEVEL: u8 = 0b111;
+
+    #[inline]
+    pub const fn when(condition: bool, flag: u8) -> u8 {
+        if condition { flag } else { 0 }
+    }
 }
 
 /// Work that takes less than this is not worth waking another process for.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use serde::{Deserialize, Serialize};
 
-use super::transport::{Awaiting, Header, Record, START, Spinner, WAKE_COST, flag, kind};
+use super::transport::{Awaiting, Fence, Header, Record, START, Spinner, WAKE_COST, flag, kind};
 use crate::os::{self, Nanos, if_processes};
 use crate::task::{Residence, Resident};
 pub(super) use outbox::{Bell, Outbox};
@@ -32,6 +32,8 @@ pub(super) struct Terms {
     pub kill_above: Option<u64>,
     /// With one core nobody spins, since the other side could not run meanwhile.
     pub cores: usize,
+    /// Whether the keeper watches the fence.
+    pub is_fenced: bool,
 }
 
 /// What only a worker with a process of its own does around a job.
@@ -112,12 +114,17 @@ impl<'a, S: Surroundings> Worker<'a, S> {
     /// Returns whether the worker goes on.
     fn run(&mut self, job: Record<'a>, started: Nanos) -> bool {
         self.surroundings.before_job(&job.header);
+        let fence = job.header.has(flag::FENCED).then(|| &self.outbox.channel.gauges().fence);
         let mut exchange = Transfer::new(self.outbox, job, &mut self.buffer, self.bulk_sent);
-        let (kind, error) = match panics::catch(|| exchange.runner()?(&mut exchange)) {
-            Ok(Ok(())) => (kind::SUCCESS, None),
-            Ok(Err(error)) => (kind::ERROR, Some(error)),
-            Err(panic) => (kind::PANIC, Some(panic)),
-        };
+        let may_start = fence.is_none_or(Fence::enter);
+        let (kind, error) =
+            match may_start.then(|| panics::catch(|| exchange.runner()?(&mut exchange))) {
+                Some(Ok(Ok(()))) => (kind::SUCCESS, None),
+                Some(Ok(Err(error))) => (kind::ERROR, Some(error)),
+                Some(Err(panic)) => (kind::PANIC, Some(panic)),
+                None => (kind::FENCED_OUT, None),
+            };
+        let is_caught = fence.is_some_and(|fence| !fence.leave());
         if let Some(error) = error {
             exchange.fail(&error);
         }
@@ -128,12 +135,12 @@ impl<'a, S: Surroundings> Worker<'a, S> {
         self.was_quick = took < WAKE_COST / 2;
         self.jobs_run += 1;
         let is_last = kind == kind::PANIC
+            || is_caught
             || self.terms.recycle_after == Some(self.jobs_run)
             || self.surroundings.is_worn(now);
-        let flag_if = |condition, flag| if condition { flag } else { 0 };
-        let flags = flag_if(is_last, flag::LAST)
-            | flag_if(spilled > 0, flag::BULK)
-            | flag_if(self.surroundings.has_spoken(took), flag::SPOKE);
+        let flags = flag::when(is_last, flag::LAST)
+            | flag::when(spilled > 0, flag::BULK)
+            | flag::when(self.surroundings.has_spoken(took), flag::SPOKE);
         self.bulk_sent += u64::from(spilled > 0);
 
         let header = Header { kind, flags, len: spilled.max(self.buffer.len()) as u32, word: took };
@@ -180,6 +187,10 @@ struct Tenant {
 impl Resident for Tenant {
     fn context(&self) -> Option<&[u8]> {
         self.terms.context.as_deref()
+    }
+
+    fn slot(&self) -> usize {
+        self.outbox.channel.gauges().from_parent.slot.load(Relaxed) as usize
     }
 
     fn configuring(&self, busy: bool) {
