@@ -73,10 +73,14 @@ fn value<T>(
 }
 
 fn name(option: &ParseNestedMeta<'_>) -> Result<String> {
-    value(option, "\"resize\"", |literal| match literal {
+    let name = value(option, "\"resize\"", |literal| match literal {
         Lit::Str(text) => Some(text.value()).filter(|name| !name.trim().is_empty()),
         _ => None,
-    })
+    })?;
+    match u8::try_from(name.len()) {
+        Ok(_) => Ok(name),
+        Err(_) => Err(option.error("a task's name has at most 255 bytes; write a shorter one")),
+    }
 }
 
 fn count(option: &ParseNestedMeta<'_>) -> Result<u32> {

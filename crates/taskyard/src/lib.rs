@@ -1,5 +1,9 @@
 //! Run Rust functions in supervised worker processes.
 
+// The attributes' output names this crate as its users do.
+#[cfg(test)]
+extern crate self as taskyard;
+
 mod blocking;
 mod codec;
 mod error;

@@ -23,6 +23,9 @@
 //! count only tells the reader how much to reserve.
 //!
 //! `BYTE_SEQ` is a plain `Vec<u8>` or `[u8]`: it reads as a sequence of `u8`, but moves in one copy.
+//!
+//! Serde's buffer has limits that no format can lift. A 128-bit integer in it is an error, and bytes
+//! go into it one by one unless they are marked with `serde_bytes`.
 
 mod access;
 mod byte_vec;

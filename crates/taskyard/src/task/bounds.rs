@@ -1,10 +1,10 @@
-//! What `#[task]` asks of a function's types, put so that each mistake gives one clear error.
+//! What tasks and jobs ask of their types, put so that each mistake gives one clear error.
 #![allow(missing_docs)]
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Job, Lent, NamedTask, State, TaskError};
+use super::{Call, Job, Lent, NamedTask, State, TaskError};
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sent to a worker",
@@ -41,6 +41,25 @@ impl<T> Identity for T {
     #[inline]
     fn itself(value: T) -> T {
         value
+    }
+}
+
+/// Says `C: Call`. Behind an `Into`, the compiler shows a trait's advice only if the bound is on
+/// another type than the one being converted.
+#[diagnostic::on_unimplemented(
+    message = "`{C}` is not something a worker can run",
+    label = "not a job",
+    note = "write `name::job(arguments)` for a `#[task]` function, `taskyard::job(data, |data| ...)` for a closure, \
+            or implement `taskyard::Task`"
+)]
+pub trait OfCall<C> {
+    fn of(call: C) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Call> OfCall<C> for Job<C> {
+    fn of(call: C) -> Self {
+        Self::new(call)
     }
 }
 

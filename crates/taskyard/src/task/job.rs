@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Call;
+use super::bounds::OfCall;
 
 /// A call and how to run it.
 ///
@@ -77,8 +78,12 @@ impl<C: Call> Job<C> {
     }
 }
 
-impl<C: Call> From<C> for Job<C> {
+/// A job of any [`Call`], with no options set.
+impl<C> From<C> for Job<C>
+where
+    Self: OfCall<C>,
+{
     fn from(call: C) -> Self {
-        Self::new(call)
+        OfCall::of(call)
     }
 }

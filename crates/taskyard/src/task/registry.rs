@@ -35,3 +35,37 @@ impl Registration {
         Err(TaskError::new(problem).permanent())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task;
+
+    #[task(name = "registry.once")]
+    fn once() {}
+
+    #[task(name = "registry.twice")]
+    fn twice() {}
+
+    mod other {
+        #[crate::task(name = "registry.twice")]
+        fn twice() {}
+    }
+
+    fn problem(name: &str) -> String {
+        Registration::find(name).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_task_is_found_by_the_name_in_its_attribute() {
+        assert_eq!(Registration::find("registry.once").unwrap().module, module_path!());
+        assert_eq!(once::ROUTE.name, Some("registry.once"));
+        assert!(problem("once").starts_with("the worker program has no task named `once`"));
+    }
+
+    #[test]
+    fn a_name_that_two_tasks_share_is_refused_with_both_modules() {
+        let problem = problem("registry.twice");
+        assert!(problem.contains("::tests`") && problem.contains("::tests::other`"), "{problem}");
+    }
+}

@@ -94,6 +94,20 @@ fn numbers_keep_their_bits() {
 }
 
 #[test]
+fn a_wide_integer_in_serdes_buffer_is_refused() {
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Open<T> {
+        wide: u128,
+        #[serde(flatten)]
+        rest: BTreeMap<char, T>,
+    }
+
+    crosses(Open { wide: u128::MAX, rest: BTreeMap::from([('a', 1)]) });
+    let buffered = Open { wide: 0, rest: BTreeMap::from([('a', u128::MAX)]) };
+    assert!(refusal::<Open<u128>>(&encoded(&buffered)).contains("u128"));
+}
+
+#[test]
 fn options_keep_every_level() {
     crosses_anywhere([None, Some(None), Some(Some(None)), Some(Some(Some(0)))]);
     crosses_anywhere([None, Some(())]);
