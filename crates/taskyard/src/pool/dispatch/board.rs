@@ -17,6 +17,8 @@ use crate::pool::link::Encoded;
 use crate::task::{Backoff, Failure, FailureKind, Failures};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+/// Room for this many jobs takes too little memory to be worth giving back at once.
+const KEPT_ENTRIES: usize = 4096;
 
 /// Jobs whose outcomes go to one consumer, in the order they end.
 #[derive(Default)]
@@ -320,7 +322,12 @@ impl Board {
     /// Removes a job that has a handle, if it has ended.
     #[inline]
     pub fn take(&mut self, id: JobId) -> Option<Outcome> {
-        match self.has_ended(id).then(|| self.jobs.remove(id.index as usize))?.place {
+        let entry = self.has_ended(id).then(|| self.jobs.remove(id.index as usize))?;
+        // The supervisor tidies after the last job, which may be long before the last join.
+        if self.jobs.is_empty() && self.jobs.capacity() > KEPT_ENTRIES {
+            self.shrink();
+        }
+        match entry.place {
             Place::Ended(outcome) => Some(outcome),
             _ => None,
         }

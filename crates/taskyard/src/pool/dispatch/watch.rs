@@ -156,6 +156,10 @@ impl Dispatcher {
                 .iter()
                 .filter(|worker| worker.is_idle())
                 .for_each(|worker| worker.link.channel.bulk().trim());
+            // Nothing announces the end of a long job, or of reading its result.
+            if self.workers.iter().any(|worker| worker.exit.is_none() && !worker.is_idle()) {
+                plan.wake_by(*self.watch.tidy_at.insert(now + TIDY_AFTER));
+            }
         }
         self.watch.is_alerted = false;
         plan
@@ -294,6 +298,11 @@ impl Dispatcher {
 
     /// No worker could be started. `is_final` says that trying again at once would not help.
     pub(in crate::pool) fn hiring_failed(&mut self, cause: &str, is_final: bool) {
+        // Those that exist may hold the last descriptors, even if they have yet to run a job.
+        if !self.workers.is_empty() {
+            self.watch.no_hiring_until = Some(os::now() + HIRING_PAUSE);
+            return;
+        }
         if is_final {
             self.watch.failed_starts = MOST_FAILED_STARTS;
         }
