@@ -1,0 +1,140 @@
+//! The async forms, on tokio and on an executor that is nothing but a waker.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+use futures_core::Stream;
+use taskyard::FailureKind::{Cancelled, Crash, Timeout};
+use taskyard::job;
+
+use crate::support::misdeeds::{abort, hang};
+use crate::support::*;
+
+fn block_on<F: Future>(future: F) -> F::Output {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}
+
+fn is_pending(future: Pin<&mut impl Future>) -> bool {
+    future.poll(&mut Context::from_waker(Waker::noop())).is_pending()
+}
+
+async fn collect<S: Stream>(stream: S) -> Vec<S::Item> {
+    let (mut stream, mut items) = (pin!(stream), Vec::new());
+    while let Some(item) = poll_fn(|cx| stream.as_mut().poll_next(cx)).await {
+        items.push(item);
+    }
+    items
+}
+
+#[test]
+fn every_outcome_wakes_a_handle_without_a_runtime() {
+    let pool = pool(1);
+    block_on(async {
+        for n in 0..1000 {
+            assert_eq!(pool.spawn(job(n, |n| n * 2)).await.unwrap(), n * 2);
+        }
+        assert_fails(pool.spawn(job((), abort)).await, Crash, "");
+        assert_fails(pool.spawn(job((), hang).timeout(MOMENT / 10)).await, Timeout, "");
+        let handle = pool.spawn(job((), hang));
+        handle.cancel();
+        assert_fails(handle.await, Cancelled, "");
+    });
+}
+
+#[test]
+fn a_handle_wakes_whoever_polled_it_last() {
+    let pool = pool(1);
+    let mut handle = pin!(pool.spawn(job(2 * MOMENT, thread::sleep)));
+    if is_pending(handle.as_mut()) {
+        block_on(handle).unwrap();
+    }
+    assert_eq!(pool.status().succeeded, 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn tokio_tasks_share_a_pool() {
+    let pool = builder(2).capacity(8).build().unwrap();
+    let client = |n: u64| {
+        let pool = pool.clone();
+        tokio::spawn(async move {
+            let double = pool.spawn_async(job(n, |n| n * 2)).await.await.unwrap();
+            pool.spawn_async(job(double, |n| n + 1)).await.await.unwrap()
+        })
+    };
+    for (n, client) in (0..).zip(Vec::from_iter((0..500).map(client))) {
+        assert_eq!(client.await.unwrap(), n * 2 + 1);
+    }
+    tokio::spawn(async move { pool.wait_async().await }).await.unwrap().unwrap();
+}
+
+#[test]
+fn waiting_for_room_or_for_the_end_does_not_block_the_thread() {
+    let (board, pool) = (Board::new(), builder(1).capacity(1).build().unwrap());
+    drop(pool.spawn(board.hold("running")));
+    board.started("running");
+    drop(pool.spawn(job((), abort)));
+
+    let (mut spawn, mut wait) = (pin!(pool.spawn_async(pid_job())), pin!(pool.wait_async()));
+    assert!(is_pending(spawn.as_mut()) && is_pending(wait.as_mut()));
+    assert!(is_pending(pin!(pool.spawn_async(board.note("abandoned")))));
+    assert!(is_pending(pin!(collect(pool.map([1], |n| n)))));
+    board.release("running");
+    block_on(block_on(spawn)).unwrap();
+    assert_eq!(block_on(wait).unwrap_err().first().kind(), Crash);
+    assert_eq!(board.count("abandoned"), 0);
+}
+
+#[test]
+fn map_and_run_are_streams() {
+    for pool in [pool(2), builder(2).capacity(1).build().unwrap()] {
+        let doubles = block_on(collect(pool.map(0..3000, |n| n * 2)));
+        assert!(doubles.into_iter().map(Result::unwrap).eq((0..3000).map(|n| n * 2)));
+
+        let echoes = block_on(collect(pool.run_unordered((0..3000).map(|n| job(n, |n| n)))));
+        assert_eq!(echoes.len(), 3000);
+        assert!(echoes.into_iter().all(|(index, echo)| index == echo.unwrap()));
+    }
+}
+
+#[test]
+fn a_scope_can_be_awaited() {
+    let (pool, sum) = (pool(2), Cell::new(0));
+    let scope = block_on(pool.scope_async(|scope| {
+        (1..=100).for_each(|n| _ = scope.add(job(n, |n| n)).then(|n| sum.set(sum.get() + n)));
+        scope.add(job((), abort));
+    }));
+    assert_eq!((sum.get(), scope.unwrap_err().count()), (5050, 1));
+}
+
+#[test]
+fn dropping_a_scopes_future_cancels_its_jobs() {
+    let (board, pool) = (Board::new(), pool(1));
+    let mut scope = Box::pin(pool.scope_async(|scope| {
+        scope.add(board.hold("running"));
+        scope.add(board.note("ran"));
+    }));
+    assert!(is_pending(scope.as_mut()));
+    board.started("running");
+    drop(scope);
+    pool.wait().unwrap();
+    assert_eq!((board.count("ran"), pool.status().cancelled), (0, 2));
+}

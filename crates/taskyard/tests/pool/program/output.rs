@@ -1,0 +1,147 @@
+//! Where workers' output and `tracing` events go.
+
+use std::io;
+
+use taskyard::{Output, Pool, PoolBuilder, job, try_job};
+use tracing::level_filters::LevelFilter;
+
+use crate::support::*;
+
+fn print_in_a_job(builder: PoolBuilder) {
+    taskyard::init();
+    let print = job((), |()| {
+        println!("a line");
+        print!("no newline");
+        eprintln!("a warning");
+    });
+    builder.build().unwrap().spawn(print).join().unwrap();
+}
+
+#[test]
+fn output_goes_to_the_parents_by_default() {
+    fn main(_: Board) {
+        print_in_a_job(Pool::builder());
+    }
+    let printed = scenario!(main).run();
+    assert_eq!([printed.stdout, printed.stderr], ["a line\nno newline", "a warning\n"]);
+}
+
+#[test]
+fn output_can_be_discarded() {
+    fn main(_: Board) {
+        print_in_a_job(Pool::builder().stdout(Output::Discard).stderr(Output::Discard));
+    }
+    let printed = scenario!(main).run();
+    assert_eq!([printed.stdout, printed.stderr], ["", ""]);
+}
+
+#[test]
+fn what_the_parent_left_in_its_buffer_is_not_printed_by_each_worker() {
+    fn main(board: Board) {
+        board.post("main");
+        print!("[before init]");
+        taskyard::init();
+        let pool = builder(1).recycle_after(1).build().unwrap();
+        pool.map(0..5, |_: u8| println!()).for_each(Result::unwrap);
+        print!("main ran {} times", board.count("main"));
+    }
+    let stdout = scenario!(main).run().stdout;
+    let copies = stdout.matches("[before init]").count();
+    assert!(stdout.ends_with("main ran 2 times") && copies <= 2, "{stdout}");
+}
+
+#[test]
+fn stderr_arrives_while_the_job_is_running() {
+    fn main(board: Board) {
+        taskyard::init();
+        let copy = std::fs::File::options().append(true).open(board.path()).unwrap();
+        rustix::stdio::dup2_stderr(copy).unwrap();
+        let pool = Pool::new().unwrap();
+        let progress = job(board, |board| {
+            eprintln!("halfway");
+            board.wait_for("halfway");
+        });
+        pool.spawn(progress).join().unwrap();
+    }
+    scenario!(main).run();
+}
+
+fn log_to_stdout(level: LevelFilter) {
+    tracing_subscriber::fmt().with_max_level(level).with_writer(io::stdout).with_ansi(false).init();
+}
+
+fn log_in_a_job(builder: PoolBuilder) {
+    let log = job((), |()| {
+        tracing::debug!("details");
+        tracing::info!(target: "shop", items = 3, "packed");
+        tracing::error!("last words");
+        misdeeds::abort(())
+    });
+    // With stdout discarded, only the parent's subscriber can print.
+    builder.stdout(Output::Discard).build().unwrap().spawn(log).join().unwrap_err();
+}
+
+#[test]
+fn events_reach_the_parents_subscriber_at_its_level_even_before_a_crash() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::INFO);
+        log_in_a_job(builder(1));
+    }
+    let stdout = scenario!(main).run().stdout;
+    let packed = stdout.lines().find(|line| line.contains("packed")).expect(&stdout);
+    assert!(["INFO", "shop", "items=3"].iter().all(|part| packed.contains(part)), "{packed}");
+    assert_eq!(stdout.matches("last words").count(), 1, "{stdout}");
+    assert!(!stdout.contains("details"), "{stdout}");
+}
+
+#[test]
+fn log_level_filters_events() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::TRACE);
+        log_in_a_job(builder(1).log_level(LevelFilter::WARN));
+    }
+    let stdout = scenario!(main).run().stdout;
+    assert!(stdout.contains("last words") && !stdout.contains("packed"), "{stdout}");
+}
+
+#[test]
+fn a_subscriber_set_before_init_gets_each_event_once() {
+    fn main(_: Board) {
+        log_to_stdout(LevelFilter::INFO);
+        taskyard::init();
+        pool(1).spawn(job((), |()| tracing::info!("packed"))).join().unwrap();
+    }
+    let stdout = scenario!(main).run().stdout;
+    assert_eq!(stdout.matches("packed").count(), 1, "{stdout}");
+}
+
+#[test]
+fn a_flood_of_events_arrives_whole_and_in_order() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::INFO);
+        let flood = job((), |()| (0..10_000).for_each(|n| tracing::info!("event {n}")));
+        builder(1).stdout(Output::Discard).build().unwrap().spawn(flood).join().unwrap();
+    }
+    let stdout = scenario!(main).run().stdout;
+    let events = stdout.split("event ").skip(1);
+    assert!(
+        events.map(|rest| rest.split_whitespace().next()?.parse().ok()).eq((0..10_000).map(Some))
+    );
+}
+
+#[test]
+fn failures_that_nobody_saw_are_logged_when_the_pool_is_dropped() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::WARN);
+        let pool = pool(1);
+        let failing = |text: &str| try_job(text.to_string(), |text| Err::<(), _>(text.into()));
+        pool.spawn(failing("joined")).join().unwrap_err();
+        drop(pool.spawn(failing("overlooked")));
+    }
+    let stdout = scenario!(main).run().stdout;
+    assert!(stdout.contains("overlooked") && !stdout.contains("joined"), "{stdout}");
+}

@@ -1,0 +1,44 @@
+//! The ways in which a job goes wrong.
+#![allow(unsafe_code)]
+
+use std::hint::black_box;
+use std::mem::MaybeUninit;
+use std::{ptr, thread};
+
+use super::MIB;
+
+pub fn hang(_: ()) {
+    loop {
+        thread::park();
+    }
+}
+
+pub fn abort(_: ()) {
+    std::process::abort()
+}
+
+pub fn segfault(_: ()) {
+    // SAFETY: a volatile write may go to an address outside every allocation; this one traps.
+    unsafe { ptr::without_provenance_mut::<u8>(8).write_volatile(1) }
+}
+
+pub fn block_all_signals() {
+    let mut all = MaybeUninit::uninit();
+    // SAFETY: `sigfillset` initialises the set before `pthread_sigmask` reads it.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), ptr::null_mut());
+    }
+}
+
+/// Uses `depth` KiB of stack, at least.
+pub fn recurse(depth: u64) -> u64 {
+    let mut frame = [0u8; 1024];
+    black_box(&mut frame);
+    if depth == 0 { 0 } else { black_box(recurse(depth - 1)) + 1 }
+}
+
+/// Makes this process's resident memory grow for good.
+pub fn leak(mebibytes: u64) {
+    black_box(vec![1u8; (mebibytes * MIB) as usize].leak());
+}
