@@ -2,7 +2,9 @@
 
 mod shared_memory;
 
-pub(crate) use shared_memory::{Mapping, anonymous_file};
+pub(crate) use shared_memory::{
+    CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
+};
 
 /// Keeps the first items on systems that have worker processes, and the rest elsewhere.
 macro_rules! if_processes {

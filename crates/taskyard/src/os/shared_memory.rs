@@ -3,8 +3,11 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::atomic::AtomicU32;
 
 use memmap2::{MmapOptions, MmapRaw};
+#[cfg(target_os = "linux")]
+use rustix::thread::futex;
 
 /// A file without a name. It is not in `/dev/shm`, which is small in containers.
 #[cfg(target_os = "linux")]
@@ -21,6 +24,22 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn anonymous_file() -> io::Result<File> {
     tempfile::tempfile()
+}
+
+/// Whether the next two functions do anything.
+pub(crate) const CAN_SLEEP_ON_MEMORY: bool = cfg!(target_os = "linux");
+
+/// Sleeps if `word` holds `value`, until some process calls `wake_sleepers`, or for less.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn sleep_while_equal(word: &AtomicU32, value: u32) {
+    #[cfg(target_os = "linux")]
+    let _changed_or_interrupted = futex::wait(word, futex::Flags::empty(), value, None);
+}
+
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn wake_sleepers(word: &AtomicU32) {
+    #[cfg(target_os = "linux")]
+    let _count = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
 }
 
 /// A writable view of part of a file, shared with whoever else maps it.

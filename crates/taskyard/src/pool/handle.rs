@@ -34,7 +34,23 @@ impl<T: DeserializeOwned> Handle<T> {
     /// Waits for the job to end.
     #[inline]
     pub fn join(mut self) -> Result<T, Failure> {
-        block_on(|waker| self.poll_outcome(waker, true))
+        block_on(|waker| {
+            loop {
+                let mut doorstep = None;
+                let outcome = self.poll_outcome(true, |dispatcher, id| {
+                    let channel = dispatcher.channel_answering(id);
+                    doorstep = channel.and_then(|channel| {
+                        Some((Arc::clone(channel), channel.gauges().doorstep.arrive()?))
+                    });
+                    doorstep
+                        .as_ref()
+                        .map_or_else(|| waker.clone(), |(channel, _)| Arc::clone(channel).into())
+                });
+                let Some((channel, ticket)) = doorstep else { return outcome };
+                channel.gauges().doorstep.sleep(ticket);
+                self.shared.lock().pump();
+            }
+        })
     }
 
     /// Waits for at most `limit`. `None` means that the job goes on, and can be waited for again.
@@ -42,7 +58,9 @@ impl<T: DeserializeOwned> Handle<T> {
     /// # Panics
     /// If the handle has already given its outcome.
     pub fn join_timeout(&mut self, limit: Duration) -> Option<Result<T, Failure>> {
-        block_until(Instant::now().checked_add(limit), |waker| self.poll_outcome(waker, false))
+        block_until(Instant::now().checked_add(limit), |waker| {
+            self.poll_outcome(false, |_, _| waker.clone())
+        })
     }
 
     /// Ends the job as [`Cancelled`](crate::FailureKind::Cancelled): a queued job never starts, and
@@ -65,7 +83,11 @@ impl<T: DeserializeOwned> Handle<T> {
     }
 
     #[inline]
-    fn poll_outcome(&mut self, waker: &Waker, will_stay: bool) -> Poll<Result<T, Failure>> {
+    fn poll_outcome(
+        &mut self,
+        will_stay: bool,
+        waker: impl FnOnce(&Dispatcher, JobId) -> Waker,
+    ) -> Poll<Result<T, Failure>> {
         let id = self.id.expect("this handle has already given its job's outcome");
         let take = |dispatcher: &mut Dispatcher| {
             if let Owner::Handle { is_joined, .. } = dispatcher.board.owner(id) {
@@ -74,7 +96,8 @@ impl<T: DeserializeOwned> Handle<T> {
             dispatcher.board.take(id)
         };
         let register = |dispatcher: &mut Dispatcher| {
-            dispatcher.board.register(waker, |board| match board.owner(id) {
+            let waker = waker(dispatcher, id);
+            dispatcher.board.register(&waker, |board| match board.owner(id) {
                 Owner::Handle { waker, .. } => Some(waker),
                 _ => None,
             });
@@ -89,7 +112,7 @@ impl<T: DeserializeOwned> Future for Handle<T> {
     type Output = Result<T, Failure>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.poll_outcome(context.waker(), false)
+        self.poll_outcome(false, |_, _| context.waker().clone())
     }
 }
 

@@ -7,13 +7,14 @@ mod placement;
 mod watch;
 mod worker;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::link::{Lease, WorkerId};
+use super::link::{Lease, Link, WorkerId};
 use super::relay::Relay;
 use super::settings::Settings;
-use super::transport::Spinner;
+use super::transport::{Channel, Spinner};
 use super::{Status, events};
 use crate::os::Nanos;
 use crate::task::{Failure, FailureKind};
@@ -27,6 +28,8 @@ use worker::{Corrupt, Worker};
 pub(crate) struct Dispatcher {
     pub board: Board,
     workers: Vec<Worker>,
+    /// Processes that have been started, and wait for a free slot and a job.
+    spares: VecDeque<Arc<Link>>,
     /// The worker that got the latest job.
     latest: usize,
     pace: Pace,
@@ -49,6 +52,7 @@ impl Dispatcher {
         Self {
             board: Board::default(),
             workers: Vec::new(),
+            spares: VecDeque::new(),
             latest: 0,
             pace: Pace::default(),
             settings,
@@ -122,7 +126,7 @@ impl Dispatcher {
         }
         if has_progressed && self.workers[index].exit.is_some() {
             self.take_back(index);
-            self.alert();
+            self.note_activity();
         }
         self.workers[index].acknowledge(&mut self.board.wakeups);
         has_progressed
@@ -132,7 +136,7 @@ impl Dispatcher {
     fn end_attempt(&mut self, id: JobId, outcome: Outcome) {
         if outcome.result.is_err() {
             // There may be a retry to time.
-            self.alert();
+            self.note_activity();
         }
         self.board.end_attempt(id, outcome);
         self.stop_failed_groups();
@@ -190,6 +194,14 @@ impl Dispatcher {
     fn worker_with(&mut self, id: JobId) -> Option<usize> {
         self.board.entry(id).filter(|entry| matches!(entry.place, Place::Sent))?;
         self.workers.iter().position(|worker| worker.jobs().any(|job| job == id))
+    }
+
+    /// The channel in which the job's result will be the next.
+    pub(super) fn channel_answering(&self, id: JobId) -> Option<&Arc<Channel>> {
+        self.workers
+            .iter()
+            .find(|worker| worker.jobs().next() == Some(id))
+            .map(|worker| &worker.link.channel)
     }
 
     /// Moves the deadline of fenced jobs.

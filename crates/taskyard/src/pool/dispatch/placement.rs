@@ -104,7 +104,7 @@ impl Dispatcher {
                 None => arguments.make_own(),
             }
         }
-        if let Some(index) = self.idle_worker() {
+        if let Some(index) = self.idle_worker().or_else(|| self.employ_spare()) {
             return Some((index, 1));
         }
         if self.may_hire() {

@@ -23,6 +23,9 @@ const ROUND: Nanos = 1_000_000;
 const TIDY_AFTER: Nanos = 200 * ROUND;
 /// How long to make do with fewer workers after one could not be started.
 const HIRING_PAUSE: Nanos = 100 * ROUND;
+/// Three replacements within this time are a reason to keep spare processes.
+const CHURN: Nanos = 50 * ROUND;
+const SPARES: usize = 2;
 const MOST_FAILED_STARTS: u32 = 5;
 
 #[derive(Default)]
@@ -37,6 +40,8 @@ pub(super) struct Watch {
     tidy_at: Option<Nanos>,
     no_hiring_until: Option<Nanos>,
     pub failed_starts: u32,
+    /// When the latest workers that had run a job ended, oldest first.
+    replacements: [Option<Nanos>; 3],
     is_closing: bool,
     wants_suspension: bool,
     suspended_since: Option<Nanos>,
@@ -132,9 +137,7 @@ impl Dispatcher {
             plan.is_over = self.workers.is_empty();
         }
         self.plan_exits(now, &mut plan);
-        if self.may_hire() && self.board.peek().is_some() {
-            plan.hire = self.board.ready_len().min(self.settings.concurrency - self.workers.len());
-        }
+        plan.hire = self.wanted_hires(now);
         // Results that were read during this round may have set more retries.
         if let Some(due) = self.board.rouse_resting(0) {
             plan.wake_by(due);
@@ -152,6 +155,7 @@ impl Dispatcher {
             self.watch.tidy_at = Some(now + TIDY_AFTER);
         } else if self.watch.tidy_at.take_if(|at| plan.is_due(*at, now)).is_some() {
             self.board.shrink();
+            plan.kill.extend(self.spares.drain(..).map(|spare| spare.id));
             self.workers
                 .iter()
                 .filter(|worker| worker.is_idle())
@@ -286,6 +290,16 @@ impl Dispatcher {
     }
 
     pub(in crate::pool) fn hired(&mut self, link: Arc<Link>) {
+        self.spares.push_back(link);
+        self.dispatch();
+    }
+
+    /// Gives a free slot to a process that has been started, and returns its index.
+    pub(super) fn employ_spare(&mut self) -> Option<usize> {
+        if self.workers.len() >= self.settings.concurrency {
+            return None;
+        }
+        let link = self.spares.pop_front()?;
         let mut is_free = vec![true; self.workers.len() + 1];
         for worker in &self.workers {
             is_free.get_mut(worker.slot - 1).into_iter().for_each(|is_free| *is_free = false);
@@ -293,7 +307,20 @@ impl Dispatcher {
         let slot = 1 + is_free.iter().take_while(|is_free| !**is_free).count();
         link.channel.gauges().fence.set(self.fence);
         self.workers.push(Worker::new(link, slot, self.settings.terms.recycle_after));
-        self.dispatch();
+        Some(self.workers.len() - 1)
+    }
+
+    /// While workers are being replaced in quick succession, the next ones are started ahead.
+    fn wanted_hires(&mut self, now: Nanos) -> usize {
+        if self.watch.no_hiring_until.is_some() || self.watch.suspended_since.is_some() {
+            return 0;
+        }
+        let waiting = self.board.peek().map_or(0, |_| self.board.ready_len());
+        let is_churning = self.board.unfinished() > 0
+            && self.watch.replacements[0].is_some_and(|at| now < at + CHURN);
+        let ahead = if is_churning { SPARES.min(self.settings.concurrency) } else { 0 };
+        (waiting.min(self.settings.concurrency - self.workers.len()) + ahead)
+            .saturating_sub(self.spares.len())
     }
 
     /// No worker could be started. `is_final` says that trying again at once would not help.
@@ -345,6 +372,7 @@ impl Dispatcher {
     }
 
     pub(in crate::pool) fn died(&mut self, id: WorkerId, death: Death) {
+        self.spares.retain(|spare| spare.id != id);
         let Some(index) = self.workers.iter().position(|worker| worker.link.id == id) else {
             if let Some(at) = self.abandoned.iter().position(|(worker, _)| *worker == id) {
                 let (_, tag) = self.abandoned.swap_remove(at);
@@ -360,6 +388,8 @@ impl Dispatcher {
         let has_started = worker.has_answered || worker.load() > 0;
         if has_started {
             self.watch.failed_starts = 0;
+            self.watch.replacements =
+                [self.watch.replacements[1], self.watch.replacements[2], Some(os::now())];
         }
 
         let (failure, spoke) = match (worker.exit.take(), &death) {

@@ -4,10 +4,12 @@
 use std::fs::File;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Wake;
 
 use super::bulk::Bulk;
 use super::cursors::Cursors;
+use super::doorstep::Doorstep;
 use super::fence::Fence;
 use super::ring::{FOOTPRINT, Ring};
 use crate::os::{self, Mapping};
@@ -23,6 +25,7 @@ pub struct Gauges {
     pub stderr_mark: AtomicU64,
     pub from_parent: FromParent,
     pub fence: Fence,
+    pub doorstep: Doorstep,
 }
 
 #[repr(C, align(128))]
@@ -111,5 +114,12 @@ impl Channel {
     fn head(&self) -> &Head {
         // SAFETY: the mapping starts on a page and is long enough, and `Head` is only atomic integers.
         unsafe { &*self.rings.start().cast() }
+    }
+}
+
+/// Wakes a caller that sleeps on the doorstep.
+impl Wake for Channel {
+    fn wake(self: Arc<Self>) {
+        self.gauges().doorstep.knock();
     }
 }

@@ -3,6 +3,7 @@
 mod bulk;
 mod channel;
 mod cursors;
+mod doorstep;
 mod fence;
 mod ring;
 mod spin;

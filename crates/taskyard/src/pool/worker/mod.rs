@@ -155,8 +155,11 @@ impl<'a, S: Surroundings> Worker<'a, S> {
                 Err(full_at) => self.wait(Awaiting::Collection, || outbox.collected() > full_at)?,
             }
         };
+        let is_announced = outbox.announce(end);
         if header.has(flag::LAST) {
-            outbox.ring();
+            if !is_announced {
+                outbox.ring();
+            }
         } else if header.kind != kind::SUCCESS {
             // The parent may stop the jobs behind this one, and it takes the end of stderr.
             self.wait(Awaiting::Collection, || outbox.collected() >= end)?;

@@ -1,5 +1,6 @@
 //! The worker's end of the result ring, shared by the job's thread and any thread that logs.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::pool::transport::{Awaiting, Channel, Header, START};
@@ -16,6 +17,8 @@ pub struct Outbox {
     pub channel: Arc<Channel>,
     bell: Box<dyn Bell>,
     positions: Mutex<Positions>,
+    /// The end of the results that a caller has been woken to read.
+    announced: AtomicU64,
 }
 
 struct Positions {
@@ -27,7 +30,7 @@ struct Positions {
 impl Outbox {
     pub fn new(channel: Arc<Channel>, bell: impl Bell + 'static) -> Arc<Self> {
         let positions = Mutex::new(Positions { answered: START, collected: START });
-        Arc::new(Self { channel, bell: Box::new(bell), positions })
+        Arc::new(Self { channel, bell: Box::new(bell), positions, announced: START.into() })
     }
 
     /// Returns where the record ends, or, if the ring is full, how far the parent has read.
@@ -54,6 +57,15 @@ impl Outbox {
         self.bell.ring();
     }
 
+    /// Wakes a caller that sleeps for the results up to `end`. Returns whether one has been woken.
+    #[inline]
+    pub fn announce(&self, end: u64) -> bool {
+        if self.channel.gauges().doorstep.knock_if_occupied() {
+            self.announced.store(end, Relaxed);
+        }
+        self.announced.load(Relaxed) == end
+    }
+
     /// `None` if the worker is dismissed first. Only the job's thread may call this.
     pub fn sleep_until(&self, awaiting: Awaiting, is_ready: impl Fn() -> bool) -> Option<()> {
         let cursors = self.channel.cursors();
@@ -64,7 +76,8 @@ impl Outbox {
             }
             cursors.doze(awaiting, &is_ready, || {
                 // Nobody is obliged to look at the ring of a worker that has not rung.
-                if self.collected() != cursors.answered() {
+                let end = cursors.answered();
+                if self.collected() != end && !self.announce(end) {
                     self.ring();
                 }
                 is_wanted = self.bell.wait();
