@@ -37,7 +37,7 @@ impl<T: DeserializeOwned> Handle<T> {
         block_on(|waker| {
             loop {
                 let mut doorstep = None;
-                let outcome = self.poll_outcome(true, |dispatcher, id| {
+                let outcome = self.poll_outcome(|dispatcher, id| {
                     let channel = dispatcher.channel_answering(id);
                     doorstep = channel.and_then(|channel| {
                         Some((Arc::clone(channel), channel.gauges().doorstep.arrive()?))
@@ -59,7 +59,7 @@ impl<T: DeserializeOwned> Handle<T> {
     /// If the handle has already given its outcome.
     pub fn join_timeout(&mut self, limit: Duration) -> Option<Result<T, Failure>> {
         block_until(Instant::now().checked_add(limit), |waker| {
-            self.poll_outcome(false, |_, _| waker.clone())
+            self.poll_outcome(|_, _| waker.clone())
         })
     }
 
@@ -85,20 +85,14 @@ impl<T: DeserializeOwned> Handle<T> {
     #[inline]
     fn poll_outcome(
         &mut self,
-        will_stay: bool,
         waker: impl FnOnce(&Dispatcher, JobId) -> Waker,
     ) -> Poll<Result<T, Failure>> {
         let id = self.id.expect("this handle has already given its job's outcome");
-        let take = |dispatcher: &mut Dispatcher| {
-            if let Owner::Handle { is_joined, .. } = dispatcher.board.owner(id) {
-                *is_joined = will_stay;
-            }
-            dispatcher.board.take(id)
-        };
+        let take = |dispatcher: &mut Dispatcher| dispatcher.board.take(id);
         let register = |dispatcher: &mut Dispatcher| {
             let waker = waker(dispatcher, id);
             dispatcher.board.register(&waker, |board| match board.owner(id) {
-                Owner::Handle { waker, .. } => Some(waker),
+                Owner::Handle(waker) => Some(waker),
                 _ => None,
             });
         };
@@ -112,7 +106,7 @@ impl<T: DeserializeOwned> Future for Handle<T> {
     type Output = Result<T, Failure>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.poll_outcome(false, |_, _| context.waker().clone())
+        self.poll_outcome(|_, _| context.waker().clone())
     }
 }
 

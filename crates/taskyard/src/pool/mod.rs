@@ -150,10 +150,7 @@ impl Pool {
 
     #[inline]
     fn accept<T: DeserializeOwned>(&self, mut locked: Locked<'_>, job: Prepared) -> Handle<T> {
-        Handle::new(
-            &self.0.shared,
-            locked.submit(job, Owner::Handle { waker: None, is_joined: false }),
-        )
+        Handle::new(&self.0.shared, locked.submit(job, Owner::Handle(None)))
     }
 
     /// Runs a closure on each item, and yields the results in input order.

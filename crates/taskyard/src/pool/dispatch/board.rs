@@ -244,7 +244,7 @@ impl Board {
         }
         let tag = entry.parcel.tag.take();
         match entry.owner {
-            Owner::Handle { ref mut waker, .. } => {
+            Owner::Handle(ref mut waker) => {
                 self.wakeups.extend(waker.take());
                 entry.parcel.arguments = Encoded::default();
                 entry.place = Place::Ended(outcome);
@@ -338,7 +338,7 @@ impl Board {
             Some(outcome) => self.discard(outcome),
             // A waker may own anything, so it is not dropped under the lock.
             None => {
-                if let Owner::Handle { waker, .. } = mem::replace(self.owner(id), Owner::Nobody) {
+                if let Owner::Handle(waker) = mem::replace(self.owner(id), Owner::Nobody) {
                     self.wakeups.extend(waker);
                 }
             }

@@ -63,15 +63,8 @@ impl From<Failure> for Outcome {
 
 /// Who gets a job's outcome.
 pub(crate) enum Owner {
-    Handle {
-        waker: Option<Waker>,
-        /// A thread does nothing but wait for it, so a long result can stay in the bulk area.
-        is_joined: bool,
-    },
-    Group {
-        group: GroupId,
-        token: u64,
-    },
+    Handle(Option<Waker>),
+    Group { group: GroupId, token: u64 },
     Nobody,
 }
 

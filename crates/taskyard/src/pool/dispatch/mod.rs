@@ -7,6 +7,7 @@ mod placement;
 mod watch;
 mod worker;
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
@@ -240,8 +241,13 @@ impl Dispatcher {
 
     /// Sets an idle worker aside, so that long arguments can be encoded straight into its memory.
     pub(super) fn lease(&mut self) -> Option<Lease> {
+        thread_local! {
+            /// A thread that keeps to one worker shares a core and its cache with it.
+            static PARTNER: Cell<usize> = const { Cell::new(0) };
+        }
         self.pump();
-        let index = self.idle_worker().filter(|_| self.board.ready_len() == 0)?;
+        let index = (self.board.ready_len() == 0).then(|| self.idle_worker(PARTNER.get()))??;
+        PARTNER.set(index);
         Some(Lease::for_arguments(&self.workers[index].link))
     }
 

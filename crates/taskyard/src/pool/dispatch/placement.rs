@@ -104,7 +104,7 @@ impl Dispatcher {
                 None => arguments.make_own(),
             }
         }
-        if let Some(index) = self.idle_worker().or_else(|| self.employ_spare()) {
+        if let Some(index) = self.idle_worker(self.latest).or_else(|| self.employ_spare()) {
             return Some((index, 1));
         }
         if self.may_hire() {
@@ -126,10 +126,16 @@ impl Dispatcher {
         Some((index, share.min(depth / 8).min(depth - worker.load())))
     }
 
-    pub(super) fn idle_worker(&self) -> Option<usize> {
-        let idle = self.workers.iter().enumerate().filter(|(_, worker)| worker.is_idle());
-        idle.min_by_key(|&(index, worker)| (!worker.is_prompt, index != self.latest))
-            .map(|(index, _)| index)
+    pub(super) fn idle_worker(&mut self, preferred: usize) -> Option<usize> {
+        let find = |workers: &[Worker]| {
+            let idle = workers.iter().enumerate().filter(|(_, worker)| worker.is_idle());
+            idle.min_by_key(|&(index, worker)| (!worker.is_prompt, index != preferred))
+                .map(|(index, _)| index)
+        };
+        find(&self.workers).or_else(|| {
+            self.workers.iter_mut().for_each(|worker| worker.reclaim_bulk(&mut self.board));
+            find(&self.workers)
+        })
     }
 
     #[inline]

@@ -249,7 +249,8 @@ impl Dispatcher {
     /// Takes back jobs that wait behind a slow one, or that another worker could start now.
     pub(in crate::pool) fn rebalance(&mut self, now: Nanos) {
         let has_idle = self.workers.iter().any(|worker| worker.is_idle() && worker.is_prompt);
-        let has_spare = self.may_hire() || self.workers.iter().any(Worker::is_idle);
+        let has_spare = self.may_hire()
+            || self.workers.iter().any(|worker| worker.load() == 0 && worker.exit.is_none());
         for index in 0..self.workers.len() {
             let worker = &mut self.workers[index];
             let Some((_, position, is_claimed)) = worker.front() else { continue };
@@ -384,6 +385,7 @@ impl Dispatcher {
         let had_jobs = self.workers[index].load() > 0;
         self.take_back(index);
         let mut worker = self.workers.swap_remove(index);
+        worker.reclaim_bulk(&mut self.board);
         let stderr = worker.link.stderr_tail();
         let has_started = worker.has_answered || worker.load() > 0;
         if has_started {

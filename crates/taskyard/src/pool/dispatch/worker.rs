@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
 use super::board::Board;
-use super::job::{JobId, Outcome, Owner, Parcel};
+use super::job::{JobId, Outcome, Owner, Parcel, Place};
 use crate::codec;
 use crate::os::Nanos;
 use crate::pool::link::{Encoded, Lease, Link};
@@ -50,6 +50,8 @@ pub(super) struct Worker {
     read: u64,
     collected: u64,
     jobs_left: u64,
+    /// The job whose result was left in the bulk area for its handle to read.
+    lent_to: Option<JobId>,
     pub exit: Option<Exit>,
     /// It has answered a job, and has not since been slow to start one.
     pub is_prompt: bool,
@@ -72,6 +74,7 @@ impl Worker {
             read: START,
             collected: START,
             jobs_left: most_jobs.unwrap_or(u64::MAX),
+            lent_to: None,
             exit: None,
             is_prompt: false,
             has_answered: false,
@@ -193,6 +196,9 @@ impl Worker {
             let outcome = self.outcome(id, &record, board)?;
             self.read += header.size();
             self.sent.pop_front();
+            if matches!(outcome.result, Ok(Encoded::Leased(_))) {
+                self.lent_to = Some(id);
+            }
             self.jobs_left = self.jobs_left.saturating_sub(1);
             (self.is_prompt, self.has_answered, self.is_stalled) = (true, true, false);
             if header.has(flag::LAST) {
@@ -252,10 +258,20 @@ impl Worker {
             entry.parcel.arguments = Encoded::default();
         }
         let mut result = Encoded::Leased(Lease::of_result(&self.link, len)?);
-        if !matches!(entry.owner, Owner::Handle { is_joined: true, .. }) {
+        // A job behind this one may need the area at any moment.
+        if !matches!(entry.owner, Owner::Handle(_)) || self.sent.len() > 1 {
             result.make_own();
         }
         Ok(result)
+    }
+
+    /// Copies out a result that no handle has come for, so that the worker is free again.
+    pub fn reclaim_bulk(&mut self, board: &mut Board) {
+        if let Some(entry) = self.lent_to.take().and_then(|id| board.entry(id))
+            && let Place::Ended(Outcome { result: Ok(result), .. }) = &mut entry.place
+        {
+            result.make_own();
+        }
     }
 
     /// Tells the worker how far its results have been read.

@@ -65,7 +65,7 @@ pub(super) fn serve(outbox: &Arc<Outbox>, terms: &Arc<Terms>, surroundings: impl
         surroundings,
         published: START,
         spinner: Spinner::default(),
-        was_quick: true,
+        was_quick: false,
         jobs_run: 0,
         bulk_sent: 0,
         buffer: Vec::new(),
