@@ -1,7 +1,10 @@
 //! Processes, shared memory and clocks: the only code that knows which system it runs on.
 
+mod interrupts;
 mod shared_memory;
 
+#[allow(unused_imports)]
+pub(crate) use interrupts::Interrupts;
 pub(crate) use shared_memory::{
     CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
 };
@@ -20,6 +23,8 @@ if_processes!({
     pub(crate) use unix::*;
     pub(crate) const HAS_PROCESSES: bool = true;
 } else {
+    mod console;
+    use console::Diversion;
     pub(crate) const HAS_PROCESSES: bool = false;
 
     pub(crate) use now as boot_time;

@@ -20,6 +20,7 @@ pub(crate) use process::{
     BuildId, Ending, Pid, Standard, fork, has_children, inheritable_descriptors, kill_group, kill_tree, process_exists, lead_session,
     main_stack_size, own_command, parent_pid, reap, redirect, set_stopped, take_stdin, take_variable,
 };
+pub(super) use signals::Diversion;
 pub(crate) use signals::{ChildExits, outlast_termination};
 pub(crate) use socket::Socket;
 pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, set_process_name};

@@ -1,16 +1,18 @@
-//! The signal handlers of the keeper and its workers.
+//! Signal handlers.
 //!
 //! These use `sigaction` directly. A forked worker inherits the keeper's memory, so a registry of
 //! handlers, such as the one tokio uses, would look to its jobs as if it were already installed.
 #![allow(unsafe_code)]
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::{io, mem, ptr};
+use std::{io, mem, ptr, thread};
 
 use libc::{c_int, c_void, siginfo_t};
 
 use super::Socket;
+use crate::os::interrupts;
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
@@ -83,5 +85,59 @@ impl Drop for ChildExits {
     fn drop(&mut self) {
         // SAFETY: `previous` came from `sigaction`.
         unsafe { libc::sigaction(libc::SIGCHLD, &self.previous, ptr::null_mut()) };
+    }
+}
+
+/// Sends SIGINT and SIGTERM to [`interrupts`] until it is dropped. There is one at a time.
+pub(in crate::os) struct Diversion {
+    replaced: Vec<(c_int, libc::sigaction)>,
+}
+
+/// Wakes the thread that wakes the watchers. A handler may still be running when its diversion
+/// ends, so this is never closed.
+static DOORBELL: OnceLock<Socket> = OnceLock::new();
+
+/// Unlike a function, a static is sure to give the same address each time.
+static DIVERT: Handler = divert;
+
+extern "C" fn divert(signal: c_int, _: *mut siginfo_t, _: *mut c_void) {
+    interrupts::record(signal);
+    DOORBELL.get().into_iter().for_each(Socket::ring);
+}
+
+impl Diversion {
+    pub fn begin() -> io::Result<Self> {
+        if DOORBELL.get().is_none() {
+            let (receiver, sender) = Socket::pair()?;
+            thread::Builder::new().name("taskyard-signal".into()).spawn(move || {
+                while receiver.take_rings() {
+                    interrupts::wake_watchers();
+                }
+            })?;
+            DOORBELL.get_or_init(|| sender);
+        }
+        let heeded = [libc::SIGINT, libc::SIGTERM].into_iter().filter(|&signal| handler_of(signal) != libc::SIG_IGN);
+        Ok(Self { replaced: heeded.map(|signal| (signal, install(signal, DIVERT))).collect() })
+    }
+}
+
+impl Drop for Diversion {
+    fn drop(&mut self) {
+        for (signal, previous) in &self.replaced {
+            // A handler that the program has installed meanwhile is meant to stay.
+            if handler_of(*signal) == DIVERT as usize {
+                // SAFETY: `previous` came from `sigaction`.
+                unsafe { libc::sigaction(*signal, previous, ptr::null_mut()) };
+            }
+        }
+    }
+}
+
+fn handler_of(signal: c_int) -> libc::sighandler_t {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut current: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut current);
+        current.sa_sigaction
     }
 }
