@@ -20,8 +20,8 @@ pub use pool::{
 #[cfg(feature = "tokio")]
 pub use task::AsyncState;
 pub use task::{
-    Call, Closure, Failure, FailureKind, Failures, Job, NamedTask, State, Task, TaskError, context,
-    job, try_job, worker_slot,
+    Call, Closure, Failure, FailureKind, Failures, Job, NamedTask, State, Task, TaskError, attempt,
+    context, job, try_job, worker_slot,
 };
 
 #[doc = include_str!("task/task.md")]

@@ -29,6 +29,11 @@ impl Shared {
     /// takes no other job meanwhile.
     #[inline]
     pub(crate) fn prepare<C: Call>(&self, job: &mut Job<C>) -> Prepared {
+        if job.unique.is_some() {
+            return Err(refusal(
+                "a pool cannot honour `unique`; give the job to a batch or a queue",
+            ));
+        }
         let options = job.options.or(C::ROUTE.defaults).or(&self.settings.job_defaults);
         let retries = options.retries.unwrap_or(0);
         let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
@@ -58,6 +63,7 @@ impl Shared {
             backoff,
             tag: job.tag.take(),
             is_fenced: false,
+            is_retry: false,
         })
     }
 

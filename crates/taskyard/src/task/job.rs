@@ -14,6 +14,7 @@ pub struct Job<C> {
     pub(crate) call: C,
     pub(crate) options: Options,
     pub(crate) tag: Option<String>,
+    pub(crate) unique: Option<String>,
 }
 
 /// The options that a job, an attribute and a runner can each set.
@@ -43,7 +44,7 @@ impl Options {
 impl<C: Call> Job<C> {
     /// Makes a job of a [`Task`](super::Task) value.
     pub fn new(call: C) -> Self {
-        Self { call, options: Options::UNSET, tag: None }
+        Self { call, options: Options::UNSET, tag: None, unique: None }
     }
 
     /// Jobs with the same tag run one at a time, in the order they were submitted.
@@ -51,6 +52,15 @@ impl<C: Call> Job<C> {
     /// A job holds its tag while it waits for a retry.
     pub fn tag(mut self, tag: impl ToString) -> Self {
         self.tag = Some(tag.to_string());
+        self
+    }
+
+    /// Identifies the job among those of its task, in place of its arguments.
+    ///
+    /// A batch's checkpoint knows the item by this key. A plain pool has no use for one, and fails
+    /// the job.
+    pub fn unique(mut self, key: impl ToString) -> Self {
+        self.unique = Some(key.to_string());
         self
     }
 

@@ -27,5 +27,5 @@ pub use job::{Job, Options};
 pub use registry::Registration;
 #[cfg(feature = "tokio")]
 pub use runtime::AsyncState;
-pub use state::{Lent, State, context, worker_slot};
-pub(crate) use state::{Residence, Resident};
+pub(crate) use state::{ATTEMPT, Residence, Resident};
+pub use state::{Lent, State, attempt, context, worker_slot};

@@ -1,7 +1,7 @@
 //! What a worker keeps from one job to the next: its states and the pool's context.
 
 use std::any::{Any, TypeId, type_name};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -67,6 +67,13 @@ pub fn worker_slot() -> Option<usize> {
     HOME.with_borrow(|home| home.as_ref().map(|home| home.worker.slot()))
 }
 
+/// Which attempt at its job the calling task is making: 1, then 2 for the first retry, and so on.
+///
+/// It is 1 outside a worker's own thread.
+pub fn attempt() -> u32 {
+    ATTEMPT.get()
+}
+
 struct Context<T>(Arc<T>);
 
 impl<T: DeserializeOwned> Context<T> {
@@ -97,6 +104,7 @@ struct Home {
 }
 
 thread_local! {
+    pub(crate) static ATTEMPT: Cell<u32> = const { Cell::new(1) };
     static HOME: RefCell<Option<Home>> = const { RefCell::new(None) };
 }
 

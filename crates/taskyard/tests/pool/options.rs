@@ -70,3 +70,10 @@ fn a_job_that_reads_stdin_finds_it_empty() {
     let read = job((), |()| io::read_to_string(io::stdin()).unwrap());
     assert_eq!(pool(1).spawn(read).join().unwrap(), "");
 }
+
+#[test]
+fn a_job_with_a_unique_key_is_refused() {
+    let failure = pool(1).spawn(job((), |()| ()).unique("key")).join().unwrap_err();
+    assert!(failure.to_string().contains("cannot honour `unique`"), "{failure}");
+    assert_eq!(failure.attempts(), 0);
+}

@@ -89,3 +89,16 @@ fn a_pause_frees_the_worker_and_ends_with_cancel_or_stop() {
     stopped.join().unwrap_err();
     assert_eq!(board.count("ran"), 2);
 }
+
+#[test]
+fn a_job_knows_its_attempt() {
+    let pool = builder(1).retries(5).backoff(Duration::ZERO).build().unwrap();
+    for length in [0, 100_000] {
+        let third = try_job(vec![7u8; length], |data| match taskyard::attempt() {
+            attempt @ 3.. => Ok((attempt, data)),
+            _ => Err("not yet".into()),
+        });
+        assert_eq!(pool.spawn(third).join().unwrap(), (3, vec![7; length]));
+        assert_eq!(pool.spawn(job((), |()| taskyard::attempt())).join().unwrap(), 1);
+    }
+}

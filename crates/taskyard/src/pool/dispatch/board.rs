@@ -155,6 +155,7 @@ impl Board {
                 longest: LONGEST_BACKOFF,
             };
             if let Some(pause) = backoff.after(entry.attempts, failure.report().retry) {
+                entry.parcel.set_attempt(entry.attempts.saturating_add(1));
                 entry.place = Place::Resting;
                 self.held += 1;
                 self.resting.push(Reverse((os::now() + os::nanos(pause), id)));

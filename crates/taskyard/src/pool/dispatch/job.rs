@@ -29,9 +29,21 @@ pub(crate) struct Parcel {
     pub tag: Option<String>,
     /// Whether it may run only until the deadline of the pool's fence.
     pub is_fenced: bool,
+    /// Whether `arguments` ends with the number of the attempt.
+    pub is_retry: bool,
 }
 
 impl Parcel {
+    /// Makes the job see `attempt` as the number of its next attempt.
+    pub fn set_attempt(&mut self, attempt: u32) {
+        self.arguments.make_own();
+        if let Encoded::Own(bytes) = &mut self.arguments {
+            bytes.truncate(bytes.len() - if self.is_retry { size_of::<u32>() } else { 0 });
+            bytes.extend(attempt.to_le_bytes());
+            self.is_retry = true;
+        }
+    }
+
     #[inline]
     pub fn is_leased(&self) -> bool {
         matches!(self.arguments, Encoded::Leased(_))

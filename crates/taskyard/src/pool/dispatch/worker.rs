@@ -307,6 +307,7 @@ fn header_for(parcel: &Parcel, level: u8) -> Header {
     let len = parcel.arguments.len();
     let flags = level
         | flag::when(len > LONGEST_INLINE, flag::BULK)
+        | flag::when(parcel.is_retry, flag::RETRY)
         | flag::when(parcel.is_fenced, flag::FENCED);
     Header { kind: kind::JOB, flags, len: len as u32, word: parcel.runner as u64 }
 }

@@ -44,6 +44,8 @@ pub(super) mod flag {
     pub const SPOKE: u8 = 1 << 5;
     /// On a job: it may run only until the deadline of the fence.
     pub const FENCED: u8 = 1 << 4;
+    /// On a job: its bytes end with the number of the attempt, a little-endian `u32`.
+    pub const RETRY: u8 = 1 << 3;
     /// On a job: the most verbose level of events that the parent wants.
     pub const LEVEL: u8 = 0b111;
 

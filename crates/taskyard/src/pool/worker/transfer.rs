@@ -7,12 +7,14 @@ use std::sync::atomic::Ordering::Acquire;
 use super::Outbox;
 use crate::codec::{self, Sink};
 use crate::pool::transport::{Awaiting, Bulk, Record, flag};
-use crate::task::{Exchange, Registration, Runner, TaskError, runner_at};
+use crate::task::{ATTEMPT, Exchange, Registration, Runner, TaskError, runner_at};
 
 pub(super) struct Transfer<'a, 'b> {
     job: Record<'a>,
     /// The length of the task's name, with its prefix, at the start of the job's bytes.
     name_len: usize,
+    /// The length of the attempt's number at their end.
+    attempt_len: usize,
     buffer: &'b mut Vec<u8>,
     spill: Spill<'a>,
 }
@@ -25,7 +27,8 @@ impl<'a, 'b> Transfer<'a, 'b> {
         bulk_sent: u64,
     ) -> Self {
         buffer.clear();
-        Self { job, name_len: 0, buffer, spill: Spill { outbox, bulk: None, bulk_sent, len: 0 } }
+        let spill = Spill { outbox, bulk: None, bulk_sent, len: 0 };
+        Self { job, name_len: 0, attempt_len: 0, buffer, spill }
     }
 
     pub fn runner(&mut self) -> Result<Runner, TaskError> {
@@ -35,6 +38,9 @@ impl<'a, 'b> Transfer<'a, 'b> {
                 TaskError::from(cause).context("cannot read the job's arguments")
             })?;
         }
+        let number = self.arguments().last_chunk().filter(|_| self.job.header.has(flag::RETRY));
+        ATTEMPT.set(number.map_or(1, |&number| u32::from_le_bytes(number)));
+        self.attempt_len = number.map_or(0, |number| number.len());
         if self.job.header.word != 0 {
             return Ok(runner_at(self.job.header.word as i64));
         }
@@ -63,7 +69,7 @@ impl Exchange for Transfer<'_, '_> {
             Some(bulk) => bulk.bytes(self.job.header.len as usize),
             None => self.job.inline,
         };
-        &bytes[self.name_len..]
+        &bytes[self.name_len..bytes.len() - self.attempt_len]
     }
 
     fn result(&mut self) -> Sink<'_> {
