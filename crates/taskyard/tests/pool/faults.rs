@@ -264,3 +264,23 @@ fn many_crashes_lose_no_other_job() {
     let results: Vec<_> = outcomes.map(Result::ok).collect();
     assert_eq!(results, Vec::from_iter((0..1000).map(|n| (n % 10 != 9).then_some(n))));
 }
+
+#[test]
+fn a_job_that_overwrites_shared_memory_fails_and_the_pool_goes_on() {
+    let pool = builder(1).timeout(5 * MOMENT).build().unwrap();
+    for (fill, hangs) in [None, Some(0), Some(1), Some(0xff)]
+        .into_iter()
+        .flat_map(|fill| [(fill, false), (fill, true)])
+    {
+        worker_pid(&pool);
+        let wild = job((fill, hangs), |(fill, hangs)| {
+            let mut random = fastrand::Rng::with_seed(1);
+            misdeeds::scribble(|| fill.unwrap_or_else(|| random.u8(..)));
+            if hangs { hang(()) } else { abort(()) }
+        });
+        let outcome = pool.spawn(wild).join_timeout(DEADLINE).expect("the job has ended");
+        let failure = outcome.unwrap_err();
+        assert!(matches!(failure.kind(), Crash | Timeout), "{fill:?}, {hangs}: {failure:?}");
+    }
+    worker_pid(&pool);
+}

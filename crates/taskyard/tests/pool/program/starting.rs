@@ -1,4 +1,5 @@
 //! `init()`, and how workers come to be.
+#![allow(unsafe_code)]
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -174,4 +175,15 @@ fn a_deploy_over_the_running_executable_does_not_change_its_workers() {
         program.board.release("program");
         program.succeed();
     }
+}
+
+#[test]
+fn a_program_that_ignores_sigchld_still_learns_how_workers_end() {
+    fn main(_: Board) {
+        // SAFETY: no handler is installed.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        taskyard::init();
+        assert_fails(pool(1).spawn(job((), abort)).join(), Crash, "SIGABRT");
+    }
+    scenario!(main).run();
 }

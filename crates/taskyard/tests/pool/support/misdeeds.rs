@@ -42,3 +42,16 @@ pub fn recurse(depth: u64) -> u64 {
 pub fn leak(mebibytes: u64) {
     black_box(vec![1u8; (mebibytes * MIB) as usize].leak());
 }
+
+/// Overwrites the memory that this process shares with others, as a wild pointer might.
+pub fn scribble(mut next_byte: impl FnMut() -> u8) {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    for (range, _) in maps.lines().filter_map(|line| line.split_once(" rw-s ")) {
+        let (start, end) = range.split_once('-').unwrap();
+        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).unwrap());
+        for address in start..end {
+            // SAFETY: the address is mapped and writable. Only this worker, which is doomed, is hurt.
+            unsafe { ptr::with_exposed_provenance_mut::<u8>(address).write_volatile(next_byte()) }
+        }
+    }
+}
