@@ -1,18 +1,20 @@
 //! The state of a pool, behind its lock. Any thread that holds the lock moves jobs along; the
-//! supervisor also calls what is in `watch`.
+//! supervisor also makes rounds.
 
 mod board;
+mod deadlines;
 mod job;
 mod placement;
-mod watch;
+mod round;
+mod staffing;
+mod suspension;
 mod worker;
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::link::{Lease, Link, WorkerId};
+use super::link::Lease;
 use super::relay::Relay;
 use super::settings::Settings;
 use super::transport::{Channel, Spinner};
@@ -23,14 +25,16 @@ use board::Board;
 use job::Place;
 pub(crate) use job::{GroupId, JobId, Outcome, Owner, Parcel};
 use placement::Pace;
-pub(super) use watch::{Death, Plan};
+pub(super) use round::Plan;
+use round::Round;
+pub(super) use staffing::Death;
+use staffing::Staffing;
+use suspension::Suspension;
 use worker::{Corrupt, Worker};
 
 pub(crate) struct Dispatcher {
     pub board: Board,
     workers: Vec<Worker>,
-    /// Processes that have been started, and wait for a free slot and a job.
-    spares: VecDeque<Arc<Link>>,
     /// The worker that got the latest job.
     latest: usize,
     pace: Pace,
@@ -38,9 +42,9 @@ pub(crate) struct Dispatcher {
     relay: Arc<Relay>,
     /// Wakes the supervisor.
     alarm: Waker,
-    watch: watch::Watch,
-    /// The tags of jobs whose threads could not be killed. They are held until those end.
-    abandoned: Vec<(WorkerId, String)>,
+    round: Round,
+    staffing: Staffing,
+    suspension: Suspension,
     /// The deadline of fenced jobs.
     fence: Nanos,
     pub(super) spinner: Spinner,
@@ -53,14 +57,14 @@ impl Dispatcher {
         Self {
             board: Board::default(),
             workers: Vec::new(),
-            spares: VecDeque::new(),
             latest: 0,
             pace: Pace::default(),
             settings,
             relay,
             alarm,
-            watch: watch::Watch::default(),
-            abandoned: Vec::new(),
+            round: Round::default(),
+            staffing: Staffing::default(),
+            suspension: Suspension::default(),
             fence: 0,
             spinner: Spinner::default(),
             spinning: 0,
@@ -73,7 +77,7 @@ impl Dispatcher {
         let is_leased = parcel.as_ref().is_ok_and(Parcel::is_leased);
         let id = self.board.add(parcel, owner);
         self.stop_failed_groups();
-        self.watch.is_attended = true;
+        self.round.is_attended = true;
         let needs_pump = match self.board.ready_len() {
             0 | 1 => !self.feed(),
             // Every worker was full a moment ago.
@@ -123,7 +127,7 @@ impl Dispatcher {
             }
         }
         if has_progressed {
-            self.watch.failed_starts = 0;
+            self.staffing.failed_starts = 0;
         }
         if has_progressed && self.workers[index].exit.is_some() {
             self.take_back(index);

@@ -3,8 +3,11 @@
 //! Quick jobs queue up in a worker's ring, so that it never waits for the parent. Slow ones go out
 //! one at a time, so that they start in order.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::Dispatcher;
 use super::job::JobId;
+use super::round::ROUND;
 use super::worker::Worker;
 use crate::os::Nanos;
 use crate::pool::link::Encoded;
@@ -151,6 +154,44 @@ impl Dispatcher {
             }),
         }
         self.note_activity();
+    }
+
+    /// Takes back jobs that wait behind a slow one, or that another worker could start now.
+    pub(in crate::pool) fn rebalance(&mut self, now: Nanos) {
+        let has_idle = self.workers.iter().any(|worker| worker.is_idle() && worker.is_prompt);
+        let has_spare = self.may_hire()
+            || self.workers.iter().any(|worker| worker.load() == 0 && worker.exit.is_none());
+        for index in 0..self.workers.len() {
+            let worker = &mut self.workers[index];
+            let Some((_, position, is_claimed)) = worker.front() else { continue };
+            if !is_claimed {
+                let is_late = worker
+                    .watched
+                    .is_some_and(|(watched, since)| watched == position && now > since + 4 * ROUND);
+                worker.is_prompt &= !is_late;
+                if !worker.is_prompt && (has_idle || (has_spare && worker.load() > 1)) {
+                    self.take_back(index);
+                }
+            } else if worker.load() > 1 || !worker.is_stalled {
+                let running_for =
+                    now.saturating_sub(worker.link.channel.gauges().started.load(Relaxed));
+                let expected_wait = running_for + self.pace.time_for(worker.load() - 1);
+                if running_for > 2 * ROUND
+                    || (has_spare && worker.load() > 1 && expected_wait > 3 * WAKE_COST)
+                {
+                    self.take_back(index);
+                    self.collect(index);
+                    let worker = &mut self.workers[index];
+                    if running_for > WAKE_COST
+                        && worker.front().is_some_and(|(_, front, _)| front == position)
+                    {
+                        worker.is_stalled = true;
+                        self.pace.record(running_for);
+                    }
+                }
+            }
+        }
+        self.dispatch();
     }
 
     /// Whether a source of jobs should submit more to keep the workers busy.

@@ -1,7 +1,7 @@
 //! The positions in a worker's two rings, and who may move them when.
 //!
 //! Positions count bytes and only grow. All races between the parent and the worker are decided
-//! here, and `tests/ring_model.rs` checks them under every interleaving.
+//! here, and `tests/ring_model.rs` checks them with loom.
 
 use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use super::atomic::{AtomicU32, AtomicU64, fence};
