@@ -1,4 +1,23 @@
 //! Run Rust functions in supervised worker processes.
+//!
+//! A job can segfault, hang or leak; the program that asked for it gets a [`Failure`] that names the
+//! cause, and goes on. Call [`init`] first in `main`, mark functions with [`#[task]`](macro@task), and
+//! run them in a [`Pool`].
+//!
+//! ```
+//! use taskyard::{Pool, task};
+//!
+//! #[task(timeout = "15s")]
+//! fn parse(text: String) -> anyhow::Result<u32> {
+//!     Ok(text.parse()?)
+//! }
+//!
+//! fn main() -> anyhow::Result<()> {
+//!     taskyard::init();
+//!     assert_eq!(Pool::new()?.spawn(parse::job("42".into())).join()?, 42);
+//!     Ok(())
+//! }
+//! ```
 
 // The attributes' output names this crate as its users do.
 #[cfg(test)]

@@ -1,0 +1,16 @@
+//! Each page of the manual that has Rust examples is listed here, so that they run as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../../", $path))]
+            mod $name {}
+        )*
+    };
+}
+
+pages! {
+    readme: "README.md",
+    pool: "docs/pool.md",
+}
