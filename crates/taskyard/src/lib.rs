@@ -27,6 +27,7 @@ mod blocking;
 mod codec;
 mod error;
 mod lanes;
+pub mod local;
 mod os;
 mod pool;
 mod task;
@@ -48,6 +49,10 @@ pub use taskyard_macros::task;
 
 #[doc = include_str!("task/tasks.md")]
 pub use taskyard_macros::tasks;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/local.md")]
+struct LocalManual;
 
 /// What the macros' output refers to. Not part of the API.
 #[doc(hidden)]

@@ -2,12 +2,14 @@
 
 mod interrupts;
 mod shared_memory;
+mod tick;
 
 #[allow(unused_imports)]
 pub(crate) use interrupts::Interrupts;
 pub(crate) use shared_memory::{
     CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
 };
+pub(crate) use tick::tick;
 
 /// Keeps the first items on systems that have worker processes, and the rest elsewhere.
 macro_rules! if_processes {
