@@ -13,4 +13,5 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     pool: "docs/pool.md",
+    local: "docs/local.md",
 }

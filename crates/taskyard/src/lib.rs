@@ -50,10 +50,6 @@ pub use taskyard_macros::task;
 #[doc = include_str!("task/tasks.md")]
 pub use taskyard_macros::tasks;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/local.md")]
-struct LocalManual;
-
 /// What the macros' output refers to. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
