@@ -31,7 +31,7 @@ impl fmt::Display for Status {
         write!(
             f,
             "{queued} queued, {running} running, {succeeded} succeeded, {failed} failed ({timed_out} timed out), \
-             {cancelled} cancelled; {workers} workers, {recycled} recycled"
+             {cancelled} cancelled; workers: {workers} live, {recycled} recycled"
         )
     }
 }

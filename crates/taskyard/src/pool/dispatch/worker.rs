@@ -122,7 +122,7 @@ impl Worker {
     /// Writes a job that this worker accepts, or whose arguments are in its bulk area already.
     #[inline]
     pub fn send(&mut self, id: JobId, parcel: &Parcel, level: u8) -> io::Result<()> {
-        let header = header_for(parcel, level);
+        let header = header_for(parcel, level | flag::when(self.sent.len() > 1, flag::STREAMING));
         let channel = &self.link.channel;
         let inline: &[u8] = match &parcel.arguments {
             Encoded::Own(bytes) if !header.has(flag::BULK) => bytes,
@@ -132,6 +132,7 @@ impl Worker {
         channel.jobs().write(self.written, header, inline);
         self.sent.push_back(Sent { id, position: self.written });
         self.written += header.size();
+        channel.jobs().prepare_ahead(self.written, header, self.sent[0].position);
         Ok(())
     }
 
@@ -303,9 +304,9 @@ impl Worker {
 }
 
 #[inline]
-fn header_for(parcel: &Parcel, level: u8) -> Header {
+fn header_for(parcel: &Parcel, flags: u8) -> Header {
     let len = parcel.arguments.len();
-    let flags = level
+    let flags = flags
         | flag::when(len > LONGEST_INLINE, flag::BULK)
         | flag::when(parcel.is_retry, flag::RETRY)
         | flag::when(parcel.is_fenced, flag::FENCED);

@@ -153,6 +153,7 @@ impl Keeper {
         for pid in ProcessTable::read().descendants(process::id()) {
             os::set_stopped(pid, is_suspended);
         }
+        self.tell(&Notice::Signalled);
     }
 
     fn reap(&mut self) {

@@ -33,6 +33,10 @@ pub struct Processes {
     alarms: Socket,
     workers: Vec<WorkerProcess>,
     meter: TreeMeter,
+    /// Whether the keeper has yet to answer an order to suspend or resume.
+    is_signalling: bool,
+    /// For the next `wait` to report.
+    deaths: Vec<(WorkerId, Death)>,
 }
 
 struct WorkerProcess {
@@ -77,7 +81,7 @@ impl Processes {
             alarm: Arc::new(Ringer(alarm)).into(),
             alarms,
             workers: Vec::new(),
-            meter: TreeMeter::default(),
+            meter: TreeMeter::default(), is_signalling: false, deaths: Vec::new(),
         })
     }
 
@@ -122,7 +126,7 @@ impl Processes {
         sources.into_iter().zip(ready).filter_map(|(source, is_ready)| is_ready.then_some(source)).collect()
     }
 
-    fn hear_keeper(&mut self, deaths: &mut Vec<(WorkerId, Death)>) {
+    fn hear_keeper(&mut self) {
         let Some(keeper) = &self.keeper else { return };
         let (id, how) = match protocol::receive(&keeper.socket) {
             Ok((Notice::Started(id, pid), _)) => {
@@ -130,14 +134,15 @@ impl Processes {
             }
             Ok((Notice::NotStarted(id, cause), _)) => (id, format!("could not be created ({cause})")),
             Ok((Notice::Ended(id, ending), _)) => (id, ending.to_string()),
-            Err(_) => return self.bury_keeper(deaths),
+            Ok((Notice::Signalled, _)) => return self.is_signalling = false,
+            Err(_) => return self.bury_keeper(),
         };
         self.workers.retain(|worker| worker.link.id != id);
-        deaths.push((id, Death::Gone(how)));
+        self.deaths.push((id, Death::Gone(how)));
     }
 
     /// On Linux the workers are dying with it, but what they started is not.
-    fn bury_keeper(&mut self, deaths: &mut Vec<(WorkerId, Death)>) {
+    fn bury_keeper(&mut self) {
         let Some(mut keeper) = self.keeper.take() else { return };
         let table = ProcessTable::read();
         for pid in self.workers.iter().filter_map(|worker| worker.pid) {
@@ -145,7 +150,7 @@ impl Processes {
         }
         let how = format!("was lost with the pool's keeper process, which {}", keeper.kill());
         keeper.drain_stderr();
-        deaths.extend(self.workers.drain(..).map(|worker| (worker.link.id, Death::Gone(how.clone()))));
+        self.deaths.extend(self.workers.drain(..).map(|worker| (worker.link.id, Death::Gone(how.clone()))));
     }
 }
 
@@ -189,6 +194,10 @@ impl Host for Processes {
 
     fn suspend(&mut self, is_suspended: bool) {
         self.order(&Order::Suspend(is_suspended));
+        self.is_signalling = true;
+        while self.is_signalling && self.keeper.is_some() {
+            self.hear_keeper();
+        }
     }
 
     fn measure(&mut self, workers: &[WorkerId]) -> Vec<(WorkerId, u64)> {
@@ -203,8 +212,9 @@ impl Host for Processes {
                 Source::Bell(index) => drop(self.workers[index].bell.take_if(|bell| !bell.0.take_rings())),
                 Source::Stderr(index) => self.workers[index].is_stderr_open = self.workers[index].link.drain_stderr(),
                 Source::KeeperStderr => self.is_keeper_stderr_open = self.keeper.as_ref().is_some_and(KeeperProcess::drain_stderr),
-                Source::Keeper => self.hear_keeper(deaths),
+                Source::Keeper => self.hear_keeper(),
             }
         }
+        deaths.append(&mut self.deaths);
     }
 }

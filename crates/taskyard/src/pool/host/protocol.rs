@@ -50,6 +50,8 @@ pub enum Notice {
     Started(WorkerId, Pid),
     NotStarted(WorkerId, String),
     Ended(WorkerId, Ending),
+    /// Answers `Order::Suspend`.
+    Signalled,
 }
 
 pub fn send(socket: &Socket, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {

@@ -34,7 +34,7 @@ pub(super) mod kind {
     pub const EVENT: u8 = 0xA5;
 }
 
-/// The second byte of a record's header.
+/// The second byte of a record's header. A bit can mean one thing on a job and another on a result.
 pub(super) mod flag {
     /// The bytes are in the bulk area.
     pub const BULK: u8 = 1 << 7;
@@ -46,6 +46,8 @@ pub(super) mod flag {
     pub const FENCED: u8 = 1 << 4;
     /// On a job: its bytes end with the number of the attempt, a little-endian `u32`.
     pub const RETRY: u8 = 1 << 3;
+    /// On a job: it was sent behind others, so more are likely to follow.
+    pub const STREAMING: u8 = 1 << 6;
     /// On a job: the most verbose level of events that the parent wants.
     pub const LEVEL: u8 = 0b111;
 

@@ -81,6 +81,23 @@ impl<'a> Ring<'a> {
         unsafe { ptr::copy_nonoverlapping(inline.as_ptr(), body, inline.len()) };
     }
 
+    /// Call after writing `written`, which ends at `end`. Now and then it touches the free room ahead.
+    ///
+    /// The other side's core still has that room in its cache from the last lap. Taking many lines
+    /// back at once costs about as much as taking one, which each record would otherwise wait for.
+    #[inline]
+    pub fn prepare_ahead(self, end: u64, written: Header, oldest: u64) {
+        const STRETCH: u64 = 1024;
+        let next = end.next_multiple_of(STRETCH);
+        if end % STRETCH < written.size()
+            && next + STRETCH <= oldest.saturating_add(CAPACITY as u64)
+        {
+            (next..next + STRETCH)
+                .step_by(64)
+                .for_each(|position| self.at(position).0[0].store(0, Relaxed));
+        }
+    }
+
     /// `None` if what is there is left from an earlier lap, or is too long.
     #[inline]
     pub fn header(self, position: u64) -> Option<Header> {

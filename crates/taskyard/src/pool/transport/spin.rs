@@ -7,6 +7,7 @@ use crate::os::{self, Nanos};
 
 /// Long enough for a sleeping partner to wake and answer, after which neither needs to sleep.
 const PATIENCE: Nanos = WAKE_COST * 3 / 2;
+const HEAD_START: Nanos = 3_000;
 const MOST_SKIPS: u32 = 128;
 
 /// Remembers whether spinning has been paying. It does not when the partner has no core to run on.
@@ -17,6 +18,15 @@ pub struct Spinner {
 }
 
 impl Spinner {
+    /// A reader that looks after every record takes the writer's cache lines away each time, and
+    /// slows it to one record per trip between the cores.
+    pub fn let_writer_get_ahead() {
+        let until = os::now() + HEAD_START;
+        while os::now() < until {
+            hint::spin_loop();
+        }
+    }
+
     /// A spin, unless too many have failed lately.
     #[inline]
     pub fn begin(&mut self) -> Option<Spin> {

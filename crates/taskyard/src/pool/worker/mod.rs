@@ -64,6 +64,8 @@ pub(super) fn serve(outbox: &Arc<Outbox>, terms: &Arc<Terms>, surroundings: impl
         terms,
         surroundings,
         published: START,
+        next_position: START,
+        is_streaming: false,
         spinner: Spinner::default(),
         was_quick: false,
         jobs_run: 0,
@@ -82,6 +84,8 @@ struct Worker<'a, S> {
     terms: &'a Terms,
     surroundings: S,
     published: u64,
+    next_position: u64,
+    is_streaming: bool,
     spinner: Spinner,
     was_quick: bool,
     jobs_run: u64,
@@ -93,6 +97,9 @@ impl<'a, S: Surroundings> Worker<'a, S> {
     fn next_job(&mut self) -> Option<(Record<'a>, Nanos)> {
         let channel = &self.outbox.channel;
         let (cursors, jobs) = (channel.cursors(), channel.jobs());
+        if self.is_streaming && self.was_quick && self.next_position >= self.published {
+            Spinner::let_writer_get_ahead();
+        }
         loop {
             let mut started = 0;
             let claimed = cursors.claim(&mut self.published, |position| {
@@ -102,10 +109,10 @@ impl<'a, S: Surroundings> Worker<'a, S> {
             });
             if let Some(position) = claimed {
                 let job = jobs.read(position).filter(|job| job.header.kind == kind::JOB);
-                return Some((
-                    job.expect("a job has overwritten the memory that taskyard uses"),
-                    started,
-                ));
+                let job = job.expect("a job has overwritten the memory that taskyard uses");
+                self.next_position = position + job.header.size();
+                self.is_streaming = job.header.has(flag::STREAMING);
+                return Some((job, started));
             }
             self.wait(Awaiting::Job, || cursors.has_job())?;
         }

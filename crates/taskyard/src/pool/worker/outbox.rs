@@ -46,6 +46,7 @@ impl Outbox {
         self.channel.results().write(at.answered, header, inline);
         at.answered += header.size();
         self.channel.cursors().answer(at.answered);
+        self.channel.results().prepare_ahead(at.answered, header, at.collected);
         Ok(at.answered)
     }
 
