@@ -54,7 +54,7 @@ pub(crate) const MAX_SIZE: usize = 2 << 30;
 pub(crate) const MAX_DEPTH: usize = 512;
 
 /// Writes `value` to `sink`. After an error the sink may hold a part of it.
-#[inline]
+#[inline(always)]
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, sink: Sink<'_>) -> Result<(), Error> {
     let mut encoder = encoder::Encoder::new(sink);
     value.serialize(&mut encoder)?;

@@ -52,7 +52,7 @@ impl Group {
     }
 
     /// Takes the job out of `job` and submits it, unless the pool's backlog is full.
-    #[inline]
+    #[inline(always)]
     pub fn poll_submit(
         &mut self,
         job: &mut Option<Prepared>,
@@ -68,7 +68,7 @@ impl Group {
     }
 
     /// An outcome that has been fetched already, without taking the lock.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> Option<(u64, Outcome)> {
         self.inbox.pop_front().inspect(|_| self.outstanding -= 1)
     }

@@ -1,11 +1,10 @@
 //! The parent's connection to one worker, and values that live in that worker's bulk area.
 
+use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
-
-use smallvec::SmallVec;
 
 use super::stderr::StderrPipe;
 use super::transport::{Awaiting, Channel};
@@ -43,24 +42,64 @@ impl Link {
     }
 }
 
+/// Room for the arguments of most jobs.
+const SHORT: usize = 56;
+const MOST_SPARE: usize = 2048;
+
+thread_local! {
+    /// Short buffers whose results have been read. Allocating one is a fifth of what a tiny job costs.
+    static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
 /// Encoded arguments or an encoded result.
 pub(crate) enum Encoded {
-    Own(SmallVec<[u8; 40]>),
+    Own(Vec<u8>),
     /// Left where it is, which saves copying a long value.
     Leased(Lease),
 }
 
 impl Encoded {
+    /// An empty buffer to encode into.
     #[inline]
-    pub(super) fn copy_of(bytes: &[u8]) -> Self {
-        Self::Own(SmallVec::from_slice(bytes))
+    pub(super) fn buffer() -> Vec<u8> {
+        let spare = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten();
+        spare.unwrap_or_else(|| Vec::with_capacity(SHORT))
+    }
+
+    /// Drops the value, and keeps its memory for `buffer`.
+    #[inline]
+    pub(super) fn recycle(self) {
+        if let Self::Own(mut buffer) = self
+            && buffer.capacity() == SHORT
+        {
+            buffer.clear();
+            let _exiting = SPARE.try_with(|spare| {
+                let mut spare = spare.borrow_mut();
+                if spare.len() < MOST_SPARE {
+                    spare.push(buffer);
+                }
+            });
+        }
+    }
+
+    /// A copy of `bytes`, in this value's memory unless that would waste much of it.
+    #[inline(always)]
+    pub(super) fn reuse_for(self, bytes: &[u8]) -> Self {
+        match self {
+            Self::Own(mut room) if room.capacity() <= 2 * (SHORT + bytes.len()) => {
+                room.clear();
+                room.extend_from_slice(bytes);
+                Self::Own(room)
+            }
+            _ => Self::Own(bytes.to_vec()),
+        }
     }
 
     #[inline]
     pub fn len(&self) -> usize {
         match self {
             Self::Own(bytes) => bytes.len(),
-            Self::Leased(lease) => lease.len,
+            Self::Leased(lease) => lease.len as usize,
         }
     }
 
@@ -68,14 +107,14 @@ impl Encoded {
     pub fn read<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Self::Own(bytes) => read(bytes),
-            Self::Leased(lease) => read(lease.link.channel.bulk().bytes(lease.len)),
+            Self::Leased(lease) => read(lease.link.channel.bulk().bytes(self.len())),
         }
     }
 
     /// Ends the lease, if there is one.
     pub(super) fn make_own(&mut self) {
         if let Self::Leased(_) = self {
-            *self = self.read(Self::copy_of);
+            *self = Self::Own(self.read(<[u8]>::to_vec));
         }
     }
 }
@@ -83,14 +122,14 @@ impl Encoded {
 impl Default for Encoded {
     #[inline]
     fn default() -> Self {
-        Self::Own(SmallVec::new())
+        Self::Own(Vec::new())
     }
 }
 
 /// The use of a worker's bulk area. An idle worker gets no other job while it lasts.
 pub(crate) struct Lease {
     pub(super) link: Arc<Link>,
-    len: usize,
+    len: u32,
     holds_result: bool,
 }
 
@@ -109,12 +148,12 @@ impl Lease {
 
     fn new(link: &Arc<Link>, len: usize, holds_result: bool) -> Self {
         link.channel.bulk_leased.store(true, Relaxed);
-        Self { link: Arc::clone(link), len, holds_result }
+        Self { link: Arc::clone(link), len: len as u32, holds_result }
     }
 
     pub(super) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.link.channel.bulk().write(self.len, bytes)?;
-        self.len += bytes.len();
+        self.link.channel.bulk().write(self.len as usize, bytes)?;
+        self.len += bytes.len() as u32;
         Ok(())
     }
 }

@@ -148,7 +148,7 @@ impl Pool {
         Err(Full(job))
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept<T: DeserializeOwned>(&self, mut locked: Locked<'_>, job: Prepared) -> Handle<T> {
         Handle::new(&self.0.shared, locked.submit(job, Owner::Handle(None)))
     }

@@ -171,6 +171,7 @@ fn call_back(
                 then(&encoded)?;
             }
         }
+        encoded.recycle();
         Ok(())
     });
     let Err(failure) = delivered else { return Ok(()) };

@@ -42,7 +42,7 @@ impl Shared {
 
     /// Moves jobs along until `check` finds something, for as long as that beats sleeping.
     /// Otherwise `register` is called under the same lock as the last check.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll<T>(
         &self,
         mut check: impl FnMut(&mut Dispatcher) -> Option<T>,
@@ -101,7 +101,7 @@ impl Shared {
     }
 
     /// The result, once what the job said has been passed on. Call without the lock.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn receive(&self, outcome: Outcome) -> Result<Encoded, Failure> {
         if outcome.spoke {
             self.relay.flush();
@@ -110,13 +110,16 @@ impl Shared {
     }
 
     /// Like `receive`, and decodes the result.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open<T: DeserializeOwned>(&self, outcome: Outcome) -> Result<T, Failure> {
         let encoded = self.receive(outcome)?;
         // Jobs may be waiting for the worker whose memory holds the result.
         let _resume = matches!(encoded, Encoded::Leased(_)).then(|| PumpOnDrop(self));
+        // Bound again, so that it is dropped first if decoding panics.
         let encoded = encoded;
-        decode_result(&encoded)
+        let result = decode_result(&encoded);
+        encoded.recycle();
+        result
     }
 
     /// Logs the failures that no caller has seen.
@@ -137,7 +140,7 @@ impl Drop for Shared {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn decode_result<T: DeserializeOwned>(encoded: &Encoded) -> Result<T, Failure> {
     let result = encoded.read(codec::decode);
     result.map_err(|cause| {
@@ -184,9 +187,16 @@ impl Drop for Locked<'_> {
     #[inline]
     fn drop(&mut self) {
         if !self.board.wakeups.is_empty() {
-            let wakeups = mem::take(&mut self.board.wakeups);
-            self.0 = None;
-            wakeups.into_iter().for_each(Waker::wake);
+            self.release_and_wake();
         }
+    }
+}
+
+impl Locked<'_> {
+    #[cold]
+    fn release_and_wake(&mut self) {
+        let wakeups = mem::take(&mut self.board.wakeups);
+        self.0 = None;
+        wakeups.into_iter().for_each(Waker::wake);
     }
 }

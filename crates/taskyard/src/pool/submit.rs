@@ -1,6 +1,5 @@
 //! From a caller's job to one that the dispatcher has accepted.
 
-use std::cell::Cell;
 use std::io::{self, Write};
 use std::mem;
 use std::task::{Poll, Waker};
@@ -18,16 +17,12 @@ const DEFAULT_BACKOFF: Duration = Duration::from_millis(100);
 /// A job in the form that the pool keeps, or the reason why it has failed already.
 pub(crate) type Prepared = Result<Parcel, Failure>;
 
-thread_local! {
-    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
-
 impl Shared {
     /// Decides the job's options and encodes its call. The tag is moved out of the job.
     ///
     /// Submit the result without delay: long arguments may be in the memory of a worker, which
     /// takes no other job meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare<C: Call>(&self, job: &mut Job<C>) -> Prepared {
         if job.unique.is_some() {
             return Err(refusal(
@@ -36,8 +31,7 @@ impl Shared {
         }
         let options = job.options.or(C::ROUTE.defaults).or(&self.settings.job_defaults);
         let retries = options.retries.unwrap_or(0);
-        let mut buffer = BUFFER.try_with(Cell::take).unwrap_or_default();
-        buffer.clear();
+        let mut buffer = Encoded::buffer();
         let runner = match self.is_same_build {
             true => offset_of(C::ROUTE.runner as *const ()),
             false => write_name(C::ROUTE.name, &mut buffer).map(|()| 0)?,
@@ -50,8 +44,7 @@ impl Shared {
         let encoded = job.call.encode(Sink::spilling(&mut buffer, &mut spill));
         encoded
             .map_err(|cause| refusal(format_args!("cannot send the job's arguments: {cause}")))?;
-        let arguments = spill.finish().unwrap_or_else(|| Encoded::copy_of(&buffer));
-        let _exiting = BUFFER.try_with(|kept| kept.set(buffer));
+        let arguments = if buffer.is_empty() { spill.finish() } else { Encoded::Own(buffer) };
 
         let timeout = options.timeout.map_or(0, |timeout| os::nanos(timeout).max(1));
         let backoff = options.backoff.unwrap_or(DEFAULT_BACKOFF);
@@ -68,7 +61,7 @@ impl Shared {
     }
 
     /// The lock, if the backlog has room for a job. If not, `waker` learns when it may have.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_room(&self, waker: &Waker) -> Poll<Locked<'_>> {
         let mut locked = self.lock();
         while locked.is_full() {
@@ -117,13 +110,13 @@ enum Spilled {
 }
 
 impl Spill<'_> {
-    #[inline]
-    fn finish(mut self) -> Option<Encoded> {
+    #[cold]
+    fn finish(mut self) -> Encoded {
         mem::forget(self.abandoned.take());
         match self.to {
-            Spilled::Nothing => None,
-            Spilled::Heap(bytes) => Some(Encoded::Own(bytes.into())),
-            Spilled::Worker(lease) => Some(Encoded::Leased(lease)),
+            Spilled::Nothing => Encoded::default(),
+            Spilled::Heap(bytes) => Encoded::Own(bytes),
+            Spilled::Worker(lease) => Encoded::Leased(lease),
         }
     }
 }

@@ -47,6 +47,7 @@ impl<T: Task> Call for T {
     const ROUTE: Route =
         Route { runner: run_task::<T>, name: T::REGISTERED_AS, defaults: &T::DEFAULTS };
 
+    #[inline(always)]
     fn encode(&self, sink: Sink<'_>) -> Result<(), codec::Error> {
         codec::encode(self, sink)
     }

@@ -67,6 +67,7 @@ where
     const ROUTE: Route =
         Route { runner: run_closure::<A, R>, name: None, defaults: &Options::UNSET };
 
+    #[inline(always)]
     fn encode(&self, sink: Sink<'_>) -> Result<(), codec::Error> {
         let (fallible, function) = match self.body {
             Body::Plain(run) => (false, run as *const ()),

@@ -86,7 +86,7 @@ impl Board {
         &mut self.jobs[id.index as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, parcel: Result<Parcel, Failure>, owner: Owner) -> JobId {
         let mut is_stopped = self.is_stopped;
         if let Owner::Group { group, .. } = owner {
@@ -144,7 +144,7 @@ impl Board {
     }
 
     /// Records how an attempt ended. A failed job that has retries left runs again later.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_attempt(&mut self, id: JobId, outcome: Outcome) {
         let entry = self.job(id);
         entry.attempts += 1;
@@ -231,7 +231,7 @@ impl Board {
     }
 
     /// Ends a job for good and tells its owner.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, id: JobId, mut outcome: Outcome) {
         let entry = &mut self.jobs[id.index as usize];
         outcome.result = outcome.result.map_err(|failure| failure.with_attempts(entry.attempts));
@@ -271,7 +271,7 @@ impl Board {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, id: GroupId, token: u64, outcome: Outcome) {
         let group = &mut self.groups[id];
         group.unfinished -= 1;
@@ -321,7 +321,7 @@ impl Board {
     }
 
     /// Removes a job that has a handle, if it has ended.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, id: JobId) -> Option<Outcome> {
         let entry = self.has_ended(id).then(|| self.jobs.remove(id.index as usize))?;
         // The supervisor tidies after the last job, which may be long before the last join.

@@ -72,7 +72,7 @@ impl Dispatcher {
     }
 
     /// Accepts a job, or records why it could not be made ready.
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, parcel: Result<Parcel, Failure>, owner: Owner) -> JobId {
         let is_leased = parcel.as_ref().is_ok_and(Parcel::is_leased);
         let id = self.board.add(parcel, owner);
@@ -137,7 +137,7 @@ impl Dispatcher {
         has_progressed
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_attempt(&mut self, id: JobId, outcome: Outcome) {
         if outcome.result.is_err() {
             // There may be a retry to time.

@@ -141,7 +141,7 @@ impl Dispatcher {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, index: usize, id: JobId) {
         let level = self.log_level();
         match self.workers[index].send(id, &self.board.job(id).parcel, level) {

@@ -1,10 +1,10 @@
 //! The parent's account of one worker. Nothing that it reads from shared memory is trusted.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
+use std::{io, mem};
 
 use super::board::Board;
 use super::job::{JobId, Outcome, Owner, Parcel, Place};
@@ -175,7 +175,7 @@ impl Worker {
         self.link.channel.cursors().answered()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_answer(
         &mut self,
         end: u64,
@@ -211,8 +211,27 @@ impl Worker {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn outcome(
+        &self,
+        id: JobId,
+        record: &Record<'_>,
+        board: &mut Board,
+    ) -> Result<Outcome, Corrupt> {
+        let header = record.header;
+        if header.kind != kind::SUCCESS || header.has(flag::BULK | flag::SPOKE) {
+            return self.unusual_outcome(id, record, board);
+        }
+        let arguments = mem::take(&mut board.job(id).parcel.arguments);
+        Ok(Outcome {
+            result: Ok(arguments.reuse_for(record.inline)),
+            spoke: false,
+            took: header.word,
+        })
+    }
+
+    #[inline(never)]
+    fn unusual_outcome(
         &self,
         id: JobId,
         record: &Record<'_>,
@@ -229,7 +248,7 @@ impl Worker {
         let spoke = header.has(flag::SPOKE);
         let encoded = match header.has(flag::BULK) {
             true => self.long_result(id, header.len as usize, board),
-            false => Ok(Encoded::copy_of(record.inline)),
+            false => Ok(Encoded::Own(record.inline.to_vec())),
         };
         let result = match (encoded, failure_kind) {
             (Ok(encoded), None) => Ok(encoded),
