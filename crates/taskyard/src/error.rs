@@ -17,6 +17,12 @@ pub enum ErrorKind {
     Config,
     /// Workers cannot be started.
     Startup,
+    /// A batch's checkpoint is refused, or cannot be read or written.
+    Checkpoint,
+    /// A batch's source returned an error.
+    Source,
+    /// A batch's callback or hook returned an error.
+    Callback,
 }
 
 impl Error {

@@ -23,6 +23,7 @@
 #[cfg(test)]
 extern crate self as taskyard;
 
+mod batch;
 mod blocking;
 mod codec;
 mod error;
@@ -32,6 +33,7 @@ mod os;
 mod pool;
 mod task;
 
+pub use batch::{Batch, Report, ResumePoint};
 pub use error::{Error, ErrorKind};
 pub use pool::{
     Catch, Completions, Full, Handle, Output, Pool, PoolBuilder, Results, Scope, ScopedJob, Status,

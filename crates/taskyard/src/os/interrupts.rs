@@ -27,30 +27,52 @@ struct Watchers {
 /// dropped they act as they did before. A signal that is being ignored stays ignored.
 pub(crate) struct Interrupts {
     key: usize,
+    tally: Tally,
+}
+
+/// Reads the count from any thread, without keeping the signals diverted.
+#[derive(Clone, Copy)]
+pub(crate) struct Tally {
     count_before: u32,
+}
+
+impl Tally {
+    pub fn from_now() -> Self {
+        Self { count_before: COUNT.load(Acquire) }
+    }
+
+    #[inline]
+    fn count(self) -> u32 {
+        COUNT.load(Acquire).wrapping_sub(self.count_before)
+    }
+
+    /// The number of the latest signal, if any has come.
+    #[inline]
+    pub fn signal(self) -> Option<i32> {
+        (self.count() > 0).then(|| LATEST_SIGNAL.load(Relaxed))
+    }
 }
 
 impl Interrupts {
     /// `waker` is woken after each signal, on an ordinary thread. It may be woken needlessly.
     pub fn watch(waker: Waker) -> io::Result<Self> {
         let mut watchers = watchers();
-        let count_before = COUNT.load(Acquire);
+        let tally = Tally::from_now();
         // Reading the clock also sets it up, which a signal handler must not do.
         ECHOES_END.store(now(), Relaxed);
         if watchers.diversion.is_none() {
             watchers.diversion = Some(Diversion::begin()?);
         }
-        Ok(Self { key: watchers.wakers.insert(waker), count_before })
+        Ok(Self { key: watchers.wakers.insert(waker), tally })
     }
 
     /// The signals that have come since `watch`.
     pub fn count(&self) -> u32 {
-        COUNT.load(Acquire).wrapping_sub(self.count_before)
+        self.tally.count()
     }
 
-    /// The number of the latest of them.
-    pub fn signal(&self) -> Option<i32> {
-        (self.count() > 0).then(|| LATEST_SIGNAL.load(Relaxed))
+    pub fn tally(&self) -> Tally {
+        self.tally
     }
 }
 

@@ -4,8 +4,7 @@ mod interrupts;
 mod shared_memory;
 mod tick;
 
-#[allow(unused_imports)]
-pub(crate) use interrupts::Interrupts;
+pub(crate) use interrupts::{Interrupts, Tally};
 pub(crate) use shared_memory::{
     CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
 };
@@ -30,6 +29,7 @@ if_processes!({
     pub(crate) const HAS_PROCESSES: bool = false;
 
     pub(crate) use now as boot_time;
+    pub(crate) use std::env::current_exe as own_executable;
 
     /// Nanoseconds since the first call.
     pub(crate) fn now() -> Nanos {

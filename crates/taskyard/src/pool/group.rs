@@ -9,6 +9,10 @@ use super::dispatch::{Dispatcher, GroupId, JobId, Outcome, Owner};
 use super::shared::Shared;
 use super::submit::Prepared;
 
+/// The most items that are pulled ahead of the consumer, and the most memory that they may hold.
+const MOST_AHEAD: usize = 4096;
+const MOST_BYTES_AHEAD: usize = 64 << 20;
+
 /// Jobs whose outcomes arrive in the order they end, each with the token it was submitted with.
 ///
 /// Dropping it cancels the jobs that have not started, and detaches the rest.
@@ -49,6 +53,13 @@ impl Group {
     pub fn wants_more(&self) -> bool {
         self.is_pool_hungry
             || self.outstanding - self.inbox.len() < self.shared().settings.concurrency
+    }
+
+    /// Whether a source may be pulled from, with `items` that hold `bytes` ahead of its consumer.
+    #[inline]
+    pub fn may_run_ahead(&self, items: usize, bytes: usize) -> bool {
+        (items < MOST_AHEAD && bytes < MOST_BYTES_AHEAD)
+            || items < self.shared().settings.concurrency.saturating_mul(2)
     }
 
     /// Takes the job out of `job` and submits it, unless the pool's backlog is full.
@@ -116,6 +127,26 @@ impl Group {
     /// Like `stop`, and kills the running jobs.
     pub fn kill(&self) {
         self.shared().lock().kill(Some(self.id));
+    }
+
+    pub fn brake(&self) -> Brake {
+        Brake { pool: self.pool.clone(), id: self.id }
+    }
+}
+
+/// [`Group::stop`] and [`Group::kill`] for another thread. It must not outlive its group.
+pub(crate) struct Brake {
+    pool: Pool,
+    id: GroupId,
+}
+
+impl Brake {
+    pub fn stop(&self) {
+        self.pool.shared().lock().stop(Some(self.id));
+    }
+
+    pub fn kill(&self) {
+        self.pool.shared().lock().kill(Some(self.id));
     }
 }
 

@@ -39,8 +39,7 @@ pub use builder::PoolBuilder;
 use dispatch::{Dispatcher, Owner};
 #[allow(unused_imports)]
 pub(crate) use dispatch::{JobId, Outcome};
-#[allow(unused_imports)]
-pub(crate) use group::Group;
+pub(crate) use group::{Brake, Group};
 pub use handle::Handle;
 use host::Host;
 pub use host::{TestWorker, init};

@@ -17,9 +17,6 @@ use super::submit::Prepared;
 use crate::blocking::block_on;
 use crate::task::{Call, Failure, Job};
 
-/// The most items that are pulled ahead of the consumer, and the most memory that they may hold.
-const MOST_AHEAD: usize = 4096;
-const MOST_BYTES_AHEAD: usize = 64 << 20;
 /// Shorter arguments cannot add up to much.
 const NOTABLE_BYTES: usize = 1 << 10;
 
@@ -100,9 +97,7 @@ impl<S: Iterator<Item: Into<Job<C>>>, C: Call> Feed<S, C> {
 
     #[inline]
     fn has_room(&self) -> bool {
-        let ahead = (self.submitted - self.yielded) as usize;
-        (ahead < MOST_AHEAD && self.bytes_ahead < MOST_BYTES_AHEAD)
-            || ahead < self.group.shared().settings.concurrency.saturating_mul(2)
+        self.group.may_run_ahead((self.submitted - self.yielded) as usize, self.bytes_ahead)
     }
 
     /// Returns whether a job was submitted.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::dispatch::{Dispatcher, Parcel};
 use super::link::{Encoded, Lease};
 use super::shared::{Locked, PumpOnDrop, Shared, enlist};
-use crate::codec::Sink;
+use crate::codec::{self, Sink};
 use crate::os;
 use crate::task::{Call, Failure, FailureKind, Job, offset_of};
 
@@ -41,7 +41,7 @@ impl Shared {
         let may_lease = retries == 0 && job.tag.is_none() && self.settings.capacity.is_none();
         let mut spill =
             Spill { to: Spilled::Nothing, lender: may_lease.then_some(self), abandoned: None };
-        let encoded = job.call.encode(Sink::spilling(&mut buffer, &mut spill));
+        let encoded = codec::encode(&job.call.as_sent(), Sink::spilling(&mut buffer, &mut spill));
         encoded
             .map_err(|cause| refusal(format_args!("cannot send the job's arguments: {cause}")))?;
         let arguments = if buffer.is_empty() { spill.finish() } else { Encoded::Own(buffer) };

@@ -18,17 +18,18 @@ pub trait Call: Sized + 'static {
     /// What the caller gets when the call succeeds.
     type Output: DeserializeOwned + 'static;
 
-    // These name private types, which seals the trait.
+    // `Route` is private, which seals the trait.
     #[doc(hidden)]
     const ROUTE: Route;
     #[doc(hidden)]
-    fn encode(&self, sink: Sink<'_>) -> Result<(), codec::Error>;
+    fn as_sent(&self) -> impl Serialize;
 }
 
 /// What a runner knows about a type of call.
 pub struct Route {
     pub(crate) runner: Runner,
     pub(crate) name: Option<&'static str>,
+    pub(crate) is_closure: bool,
     pub(crate) defaults: &'static Options,
 }
 
@@ -44,12 +45,16 @@ pub trait Exchange {
 impl<T: Task> Call for T {
     type Output = T::Output;
 
-    const ROUTE: Route =
-        Route { runner: run_task::<T>, name: T::REGISTERED_AS, defaults: &T::DEFAULTS };
+    const ROUTE: Route = Route {
+        runner: run_task::<T>,
+        name: T::REGISTERED_AS,
+        is_closure: false,
+        defaults: &T::DEFAULTS,
+    };
 
     #[inline(always)]
-    fn encode(&self, sink: Sink<'_>) -> Result<(), codec::Error> {
-        codec::encode(self, sink)
+    fn as_sent(&self) -> impl Serialize {
+        self
     }
 }
 

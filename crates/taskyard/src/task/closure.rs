@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 
 use super::call::answer;
 use super::{Call, Exchange, Job, Options, Route, Runner, TaskError};
-use crate::codec::{self, Sink};
 
 /// Makes a job of a closure and the data it needs.
 ///
@@ -64,16 +63,20 @@ where
 {
     type Output = R;
 
-    const ROUTE: Route =
-        Route { runner: run_closure::<A, R>, name: None, defaults: &Options::UNSET };
+    const ROUTE: Route = Route {
+        runner: run_closure::<A, R>,
+        name: None,
+        is_closure: true,
+        defaults: &Options::UNSET,
+    };
 
     #[inline(always)]
-    fn encode(&self, sink: Sink<'_>) -> Result<(), codec::Error> {
+    fn as_sent(&self) -> impl Serialize {
         let (fallible, function) = match self.body {
             Body::Plain(run) => (false, run as *const ()),
             Body::Fallible(run) => (true, run as *const ()),
         };
-        codec::encode(&(fallible, offset_of(function), &self.data), sink)
+        (fallible, offset_of(function), &self.data)
     }
 }
 
@@ -82,7 +85,7 @@ fn run_closure<A: DeserializeOwned, R: Serialize>(
 ) -> Result<(), TaskError> {
     answer(exchange, |(fallible, offset, data): (bool, i64, A)| {
         let function = address_at(offset);
-        // SAFETY: a pool sends closures only to workers of its own build, and `encode` took the
+        // SAFETY: a pool sends closures only to workers of its own build, and `as_sent` took the
         // offset from a function of the type that `fallible` names.
         unsafe {
             if fallible {

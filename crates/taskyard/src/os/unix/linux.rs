@@ -27,7 +27,7 @@ pub(super) fn silence_sigpipe(_: &UnixStream) -> io::Result<()> {
 pub(super) fn keep_private(_: &OwnedFd) {}
 
 /// This path stays valid when a deploy replaces the file.
-pub(super) fn own_executable() -> io::Result<PathBuf> {
+pub(crate) fn own_executable() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 

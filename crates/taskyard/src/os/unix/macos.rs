@@ -27,7 +27,7 @@ pub(super) fn keep_private(descriptor: &OwnedFd) {
     let _ = fcntl_setfd(descriptor, FdFlags::CLOEXEC);
 }
 
-pub(super) fn own_executable() -> io::Result<PathBuf> {
+pub(crate) fn own_executable() -> io::Result<PathBuf> {
     env::current_exe()
 }
 

@@ -23,7 +23,7 @@ pub(crate) use process::{
 pub(super) use signals::Diversion;
 pub(crate) use signals::{ChildExits, outlast_termination};
 pub(crate) use socket::Socket;
-pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, set_process_name};
+pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, own_executable, set_process_name};
 pub(crate) use tree::{ProcessTable, TreeMeter};
 
 /// A monotonic clock that reads the same in every process.

@@ -157,6 +157,9 @@ impl Board {
             if let Some(pause) = backoff.after(entry.attempts, failure.report().retry) {
                 entry.parcel.set_attempt(entry.attempts.saturating_add(1));
                 entry.place = Place::Resting;
+                // Its source may have other jobs for the meantime.
+                let group = entry.group();
+                self.wakeups.extend(group.and_then(|group| self.groups[group].waker.take()));
                 self.held += 1;
                 self.resting.push(Reverse((os::now() + os::nanos(pause), id)));
                 return;
