@@ -1,0 +1,32 @@
+//! Exit statuses: 1 for a failure, 2 for wrong usage, and 128 + N for signal N.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+const SIGPIPE: i32 = 13;
+
+/// A mistake on the command line that its parser cannot see.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn by_signal(signal: i32) -> ExitCode {
+    ExitCode::from(128 + signal as u8)
+}
+
+/// Prints the error that has ended the program, unless it is only that the reader has gone.
+pub fn explain(error: &anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+        return by_signal(SIGPIPE);
+    }
+    let _nowhere_to_report = writeln!(io::stderr(), "taskyard: {error:#}");
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
