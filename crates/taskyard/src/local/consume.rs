@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
 
 use super::action::{Action, Cause};
@@ -23,7 +23,7 @@ const FOREIGN_STEPS: usize = 64;
 pub struct Consume {
     backlog: Rc<Backlog>,
     /// Its key in `backlog.waiting`.
-    place: Option<usize>,
+    place: Option<u64>,
     consumer: Option<Consumer>,
 }
 
@@ -33,7 +33,8 @@ impl Consume {
     }
 
     fn stop_waiting(&mut self) {
-        let _waker = self.place.take().map(|place| self.backlog.waiting.borrow_mut().remove(place));
+        let _waker =
+            self.place.take().map(|place| self.backlog.waiting.borrow_mut().remove(&place));
     }
 }
 
@@ -48,7 +49,8 @@ impl Future for Consume {
         }
         if this.consumer.is_none() && this.backlog.is_consumed.get() {
             let waker = context.waker().clone();
-            this.place = Some(this.backlog.waiting.borrow_mut().insert(waker));
+            let place = this.backlog.waits.replace(this.backlog.waits.get() + 1);
+            this.backlog.waiting.borrow_mut().insert(*this.place.insert(place), waker);
             return Poll::Pending;
         }
         ready!(this.consumer.get_or_insert_with(|| Consumer::new(&this.backlog)).poll(context));
@@ -143,8 +145,7 @@ impl Drop for Consumer {
 
         self.backlog.idle.take();
         self.backlog.is_consumed.set(false);
-        let waiting = self.backlog.waiting.borrow().clone();
-        waiting.into_iter().for_each(|(_, waker)| waker.wake());
+        self.backlog.waiting.take().into_values().for_each(Waker::wake);
     }
 }
 

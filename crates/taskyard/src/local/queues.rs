@@ -1,11 +1,10 @@
 //! Actions that wait under their tags.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::task::Waker;
 use std::{fmt, mem};
-
-use slab::Slab;
 
 use super::action::Action;
 use super::{ActionFailure, ActionOutput, Consume, ConsumeError, Loop, Outcome};
@@ -43,7 +42,9 @@ pub(super) struct Backlog {
     /// The `consume` that runs the actions, while it has nothing to do.
     pub idle: Cell<Option<Waker>>,
     /// The calls of `consume` that wait for that one.
-    pub waiting: RefCell<Slab<Waker>>,
+    pub waiting: RefCell<BTreeMap<u64, Waker>>,
+    /// How many keys `waiting` has given out.
+    pub waits: Cell<u64>,
 }
 
 impl Queues {

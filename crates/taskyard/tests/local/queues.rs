@@ -1,11 +1,14 @@
 //! Tagged queues on a loop.
 
 use std::future::pending;
-use std::task::Poll;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, Wake, Waker};
 use std::{error, fs, io};
 
 use taskyard::TaskError;
-use taskyard::local::{ConsumeError, Loop, Queues, defer, next, sleep};
+use taskyard::local::{Consume, ConsumeError, Loop, Queues, defer, next, sleep};
 
 use crate::{Log, SECOND, holding, on_drop, poll_once};
 
@@ -203,4 +206,28 @@ fn failures_that_nobody_looked_at_are_logged() {
     let text = fs::read_to_string(file).unwrap();
     let logged = text.lines().filter_map(|line| Some(line.split_once("\"logged\" failed: ")?.1));
     assert_eq!(logged.collect::<Vec<_>>(), ["ignored", "left behind"]);
+}
+
+#[test]
+fn each_of_many_waiting_consumes_is_woken_once() {
+    struct Count(AtomicUsize);
+
+    impl Wake for Count {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+
+    let (queues, wakes) = (Queues::new(), Arc::new(Count(0.into())));
+    queues.queue("a", next());
+    let mut first = queues.consume();
+    let poll = |consume: &mut Consume, waker: &Waker| {
+        Pin::new(consume).poll(&mut Context::from_waker(waker)).is_ready()
+    };
+    assert!(!poll(&mut first, Waker::noop()));
+    let (mut others, waker) = ([(); 100].map(|()| queues.consume()), Arc::clone(&wakes).into());
+    assert!(!others.iter_mut().any(|other| poll(other, &waker)));
+    assert!(poll(&mut first, Waker::noop()));
+    assert!(others.iter_mut().all(|other| poll(other, &waker)));
+    assert_eq!(wakes.0.load(Relaxed), 100);
 }
