@@ -30,6 +30,7 @@ if_processes!({
 
     pub(crate) use now as boot_time;
     pub(crate) use std::env::current_exe as own_executable;
+    pub(crate) use std::io::stderr as unlocked_stderr;
 
     /// Nanoseconds since the first call.
     pub(crate) fn now() -> Nanos {

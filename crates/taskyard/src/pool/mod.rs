@@ -25,7 +25,7 @@ mod worker;
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 use std::thread::{self, JoinHandle};
 use std::{error, fmt};
 
@@ -199,7 +199,11 @@ impl Pool {
             (dispatcher.board.unfinished() == 0)
                 .then(|| dispatcher.board.unseen.take().map_or(Ok(()), Err))
         };
-        self.shared().poll(check, |dispatcher| enlist(&mut dispatcher.board.awaiting_idle, waker))
+        let register =
+            |dispatcher: &mut Dispatcher| enlist(&mut dispatcher.board.awaiting_idle, waker);
+        let outcome = ready!(self.shared().poll(check, register));
+        self.shared().relay.catch_up();
+        Poll::Ready(outcome)
     }
 
     /// Starts no job after it returns. Running jobs finish; the others, and any that are submitted

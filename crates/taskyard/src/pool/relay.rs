@@ -2,21 +2,25 @@
 //! supervision must not, so a thread of its own does it.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
-use std::thread;
+use std::time::Duration;
+use std::{mem, thread};
 
 use tracing::{Dispatch, dispatcher};
 
 use super::transport::Channel;
 use super::{Output, events};
+use crate::os;
 
 /// With this much of stderr waiting to be written, workers' pipes are left to fill.
 const MOST_WAITING: usize = 1 << 20;
+/// A relay that passes nothing on for this long is stuck.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 enum Item {
     Stderr(Vec<u8>),
@@ -36,12 +40,22 @@ struct Destination {
     /// The subscriber of the thread that built the pool, if it had one.
     subscriber: Option<Dispatch>,
     waiting: AtomicUsize,
+    sent: AtomicUsize,
+    passed: AtomicUsize,
+    is_stuck: AtomicBool,
 }
 
 impl Relay {
     pub fn new(stderr: Output, subscriber: Option<Dispatch>) -> Self {
         Self {
-            destination: Arc::new(Destination { stderr, subscriber, waiting: 0.into() }),
+            destination: Arc::new(Destination {
+                stderr,
+                subscriber,
+                waiting: 0.into(),
+                sent: 0.into(),
+                passed: 0.into(),
+                is_stuck: false.into(),
+            }),
             sender: OnceLock::new(),
         }
     }
@@ -63,13 +77,37 @@ impl Relay {
 
     /// Waits until everything so far has been passed on.
     pub fn flush(&self) {
-        let Some(sender) = self.sender.get() else { return };
-        let (marker, passed) = mpsc::channel();
-        let _ = sender.send(Item::Marker(marker));
-        let _dropped = passed.recv();
+        let _dropped = self.mark().map(|marker| marker.recv());
+    }
+
+    /// Like `flush`, unless the relay is stuck: nobody may be reading stderr, or the subscriber may
+    /// need a lock that the caller holds, such as stdout's.
+    pub fn catch_up(&self) {
+        let Destination { passed, is_stuck, .. } = &*self.destination;
+        if is_stuck.load(Relaxed) {
+            return;
+        }
+        let Some(marker) = self.mark() else { return };
+        let mut before = passed.load(Relaxed);
+        while marker.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            if mem::replace(&mut before, passed.load(Relaxed)) == before {
+                return is_stuck.store(true, Relaxed);
+            }
+        }
+    }
+
+    /// Disconnects when everything so far has been passed on. `None` if it has been already.
+    fn mark(&self) -> Option<Receiver<()>> {
+        let Destination { sent, passed, .. } = &*self.destination;
+        (passed.load(Acquire) != sent.load(Relaxed)).then(|| {
+            let (marker, receiver) = mpsc::channel();
+            self.send(Item::Marker(marker));
+            receiver
+        })
     }
 
     fn send(&self, item: Item) {
+        self.destination.sent.fetch_add(1, Relaxed);
         let sender = self.sender.get_or_init(|| {
             let (sender, items) = mpsc::channel();
             let destination = Arc::clone(&self.destination);
@@ -97,7 +135,7 @@ impl Destination {
             Item::Stderr(bytes) => {
                 let _nowhere_to_report = match &self.stderr {
                     Output::File(file) => <&File>::write_all(&mut &*file, &bytes),
-                    _ => io::stderr().write_all(&bytes),
+                    _ => os::unlocked_stderr().write_all(&bytes),
                 };
                 self.waiting.fetch_sub(bytes.len(), Relaxed);
             }
@@ -112,5 +150,7 @@ impl Destination {
             }
             Item::Marker(marker) => drop(marker),
         }
+        self.passed.fetch_add(1, Release);
+        self.is_stuck.store(false, Relaxed);
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
@@ -104,7 +105,7 @@ impl Shared {
     #[inline(always)]
     pub(crate) fn receive(&self, outcome: Outcome) -> Result<Encoded, Failure> {
         if outcome.spoke {
-            self.relay.flush();
+            self.relay.catch_up();
         }
         outcome.result
     }
@@ -197,6 +198,9 @@ impl Locked<'_> {
     fn release_and_wake(&mut self) {
         let wakeups = mem::take(&mut self.board.wakeups);
         self.0 = None;
-        wakeups.into_iter().for_each(Waker::wake);
+        for waker in wakeups {
+            // One caller's waker must not end the supervisor, or leave the other callers asleep.
+            let _reported_by_hook = panic::catch_unwind(AssertUnwindSafe(|| waker.wake()));
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
@@ -54,6 +55,12 @@ pub(crate) fn can_fork(ours: &[BorrowedFd<'_>], inherited: &[RawFd]) -> bool {
     };
     fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() == 1)
         && open_descriptors().into_iter().all(is_harmless)
+}
+
+/// How many threads this process has.
+pub(crate) fn thread_count() -> Option<u64> {
+    // The directory has a link for each, beside its own two.
+    fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
 }
 
 pub(super) fn processes() -> impl Iterator<Item = Process> {

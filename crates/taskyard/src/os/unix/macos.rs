@@ -35,6 +35,10 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn thread_count() -> Option<u64> {
+    None
+}
+
 pub(crate) fn die_with_parent() -> io::Result<()> {
     Ok(())
 }

@@ -23,7 +23,7 @@ pub(crate) use process::{
 pub(super) use signals::Diversion;
 pub(crate) use signals::{ChildExits, outlast_termination};
 pub(crate) use socket::Socket;
-pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, own_executable, set_process_name};
+pub(crate) use system::{adopt_orphans, can_fork, die_with_parent, own_executable, set_process_name, thread_count};
 pub(crate) use tree::{ProcessTable, TreeMeter};
 
 /// A monotonic clock that reads the same in every process.
@@ -62,4 +62,20 @@ pub(crate) fn draining_pipe() -> io::Result<(io::PipeReader, io::PipeWriter)> {
 /// How much has been written to `pipe` and not read. Zero where only the reader can tell.
 pub(crate) fn unread_bytes(pipe: impl AsFd) -> u64 {
     rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}
+
+/// This process's stderr, without the lock of `io::stderr`, which the program may hold for long.
+pub(crate) fn unlocked_stderr() -> impl io::Write {
+    struct Unlocked;
+
+    impl io::Write for Unlocked {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            Ok(rustix::io::write(io::stderr(), bytes)?)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    Unlocked
 }

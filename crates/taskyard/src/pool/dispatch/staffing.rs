@@ -150,15 +150,15 @@ impl Dispatcher {
                 [self.staffing.replacements[1], self.staffing.replacements[2], Some(os::now())];
         }
 
-        let (failure, spoke) = match (worker.exit.take(), &death) {
-            (Some(Exit::Condemned { failure, .. }), _) => (failure, false),
-            _ if worker.link.channel.gauges().fence.has_caught() => (fenced_out(), false),
+        let failure = match (worker.exit.take(), &death) {
+            (Some(Exit::Condemned { failure, .. }), _) => failure,
+            _ if worker.link.channel.gauges().fence.has_caught() => fenced_out(),
             (None, Death::Gone(how)) if had_jobs && !has_started => {
                 return self.fail_start(
                     start_failure(&format!("it {how} before its first job")).with_stderr(stderr),
                 );
             }
-            (_, Death::Gone(how)) => (crash(how, &stderr), !stderr.is_empty()),
+            (_, Death::Gone(how)) => crash(how, &stderr),
             (_, Death::Abandoned) => return,
         };
         let took = os::now().saturating_sub(worker.link.channel.gauges().started.load(Relaxed));
@@ -170,7 +170,11 @@ impl Dispatcher {
             }
             self.end_attempt(
                 job,
-                Outcome { result: Err(failure.clone().with_stderr(stderr.clone())), spoke, took },
+                Outcome {
+                    result: Err(failure.clone().with_stderr(stderr.clone())),
+                    spoke: true,
+                    took,
+                },
             );
         }
     }

@@ -45,6 +45,9 @@ pub(super) trait Surroundings {
         false
     }
 
+    /// Writes out what jobs have printed without ending the line, which a later kill would lose.
+    fn flush_stdout(&mut self) {}
+
     /// Whether the worker has leaked so much that it should be replaced.
     fn is_worn(&mut self, _now: Nanos) -> bool {
         false
@@ -140,6 +143,10 @@ impl<'a, S: Surroundings> Worker<'a, S> {
         let now = os::now();
         let took = now.saturating_sub(started);
         self.was_quick = took < WAKE_COST / 2;
+        // Quick jobs share one flush, before the worker sleeps.
+        if !self.was_quick {
+            self.surroundings.flush_stdout();
+        }
         self.jobs_run += 1;
         let is_last = kind == kind::PANIC
             || is_caught
@@ -184,6 +191,9 @@ impl<'a, S: Surroundings> Worker<'a, S> {
                 paid = is_ready();
             }
             self.spinner.record(paid);
+        }
+        if self.was_quick && !is_ready() {
+            self.surroundings.flush_stdout();
         }
         self.outbox.sleep_until(awaiting, is_ready)
     }

@@ -1,5 +1,6 @@
 //! What a worker with a process of its own watches: its stderr, its events and its memory.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{io, mem, process, thread};
@@ -26,6 +27,7 @@ pub struct OwnProcess<'a> {
     meter: TreeMeter,
     next_reading: Nanos,
     first_reading: Option<u64>,
+    own_threads: Option<u64>,
 }
 
 impl<'a> OwnProcess<'a> {
@@ -38,6 +40,7 @@ impl<'a> OwnProcess<'a> {
             meter: TreeMeter::default(),
             next_reading: 0,
             first_reading: None,
+            own_threads: os::thread_count(),
         }
     }
 
@@ -71,6 +74,13 @@ impl Surroundings for OwnProcess<'_> {
         }
         let written = self.stderr_written();
         has_logged | (mem::replace(&mut self.stderr_seen, written) != written)
+    }
+
+    fn flush_stdout(&mut self) {
+        // A thread that a job has left may hold stdout's lock for ever, and there is no `try_lock`.
+        if self.own_threads.is_some() && os::thread_count() == self.own_threads {
+            let _closed = io::stdout().flush();
+        }
     }
 
     #[inline]

@@ -145,3 +145,88 @@ fn failures_that_nobody_saw_are_logged_when_the_pool_is_dropped() {
     let stdout = scenario!(main).run().stdout;
     assert!(stdout.contains("overlooked") && !stdout.contains("joined"), "{stdout}");
 }
+
+#[test]
+fn a_caller_may_hold_the_locks_of_stderr_and_stdout() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::INFO);
+        let pool = Pool::new().unwrap();
+        let _locks = (io::stdout().lock(), io::stderr().lock());
+        pool.spawn(job((), |()| eprintln!("from the job"))).join().unwrap();
+        eprintln!("from the caller");
+        pool.map(0..100, |_: u8| tracing::info!("packed")).for_each(Result::unwrap);
+    }
+    let printed = scenario!(main).run();
+    assert_eq!(printed.stderr, "from the job\nfrom the caller\n");
+    assert_eq!(printed.stdout.matches("packed").count(), 100);
+}
+
+#[test]
+fn a_stderr_that_nobody_reads_holds_up_no_outcome() {
+    let (_reader, writer) = io::pipe().unwrap();
+    let unread = std::fs::File::from(std::os::fd::OwnedFd::from(writer));
+    let pool = builder(1).stderr(unread).build().unwrap();
+    // Dropped first, which lets the pool end.
+    let _reader = _reader;
+    pool.spawn(job((), |()| eprint!("{}", "x".repeat(200_000)))).join().unwrap();
+    pool.spawn(job((), |()| -> () { panic!("boom") })).join().unwrap_err();
+    pool.wait().unwrap();
+}
+
+#[test]
+fn events_are_passed_on_before_wait_returns_or_a_crash_is_reported() {
+    fn main(_: Board) {
+        taskyard::init();
+        let slow = || {
+            std::thread::sleep(MOMENT / 10);
+            io::stdout()
+        };
+        tracing_subscriber::fmt().with_writer(slow).init();
+        let pool = pool(1);
+        drop(pool.spawn(job((), |()| tracing::info!("detached"))));
+        pool.wait().unwrap();
+        println!("waited");
+        let crash = job((), |()| {
+            tracing::info!("last words");
+            misdeeds::abort(())
+        });
+        pool.spawn(crash).join().unwrap_err();
+        println!("joined");
+    }
+    let stdout = scenario!(main).run().stdout;
+    let order =
+        ["detached", "waited", "last words", "joined"].map(|text| stdout.find(text).unwrap());
+    assert!(order.is_sorted(), "{stdout}");
+}
+
+#[test]
+fn a_line_without_an_end_is_not_lost_to_a_later_crash() {
+    fn main(_: Board) {
+        taskyard::init();
+        let pool = pool(1);
+        let print = job((), |()| {
+            print!("no newline");
+            std::thread::sleep(MOMENT / 100);
+        });
+        pool.spawn(print).join().unwrap();
+        pool.spawn(job((), misdeeds::abort)).join().unwrap_err();
+    }
+    assert_eq!(scenario!(main).run().stdout, "no newline");
+}
+
+#[test]
+fn a_job_may_leave_a_thread_that_holds_stdout() {
+    let leave = job((), |()| {
+        let (locked, is_locked) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let _lock = io::stdout().lock();
+            locked.send(()).unwrap();
+            misdeeds::hang(())
+        });
+        is_locked.recv().unwrap();
+        std::process::id()
+    });
+    let pool = pool(1);
+    assert_eq!(pool.spawn(leave).join().unwrap(), worker_pid(&pool));
+}
