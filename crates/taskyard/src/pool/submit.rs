@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::dispatch::{Dispatcher, Parcel};
 use super::link::{Encoded, Lease};
-use super::shared::{Locked, PumpOnDrop, Shared, enlist};
+use super::shared::{Locked, PumpOnDrop, Shared};
 use crate::codec::{self, Sink};
 use crate::os;
 use crate::task::{Call, Failure, FailureKind, Job, offset_of};
@@ -68,10 +68,7 @@ impl Shared {
             drop(locked);
             let has_room = |dispatcher: &mut Dispatcher| (!dispatcher.is_full()).then_some(());
             std::task::ready!(
-                self.poll(has_room, |dispatcher| enlist(
-                    &mut dispatcher.board.awaiting_room,
-                    waker
-                ))
+                self.poll(has_room, |dispatcher| dispatcher.board.lobby.enter(waker))
             );
             locked = self.lock();
         }

@@ -106,6 +106,11 @@ impl TypedValue {
 }
 
 impl Report {
+    pub fn weight(&self) -> usize {
+        let value = self.value.as_ref().map_or(0, |value| value.encoded.len());
+        value + self.chain.iter().map(String::len).sum::<usize>()
+    }
+
     pub fn downcast<E: DeserializeOwned>(&self) -> Option<E> {
         let value = self.value.as_ref().filter(|value| value.type_name == type_name::<E>())?;
         codec::decode(&value.encoded).ok()

@@ -59,6 +59,12 @@ impl Failure {
         &self.0.report
     }
 
+    /// The memory that it holds, roughly.
+    #[cold]
+    pub(crate) fn weight(&self) -> usize {
+        self.0.report.weight() + self.0.stderr.len()
+    }
+
     /// The way in which the job failed.
     pub fn kind(&self) -> FailureKind {
         self.0.kind

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -10,6 +11,7 @@ use std::thread::{self, Thread};
 use futures_core::Stream;
 use taskyard::FailureKind::{Cancelled, Crash, Timeout};
 use taskyard::job;
+use taskyard::local::Loop;
 
 use crate::support::misdeeds::{abort, hang};
 use crate::support::*;
@@ -137,4 +139,101 @@ fn dropping_a_scopes_future_cancels_its_jobs() {
     drop(scope);
     pool.wait().unwrap();
     assert_eq!((board.count("ran"), pool.status().cancelled), (0, 2));
+}
+
+#[test]
+fn a_job_that_ends_does_not_wake_all_who_wait_for_room() {
+    const WAITERS: u32 = 2000;
+    let (pool, tasks) = (builder(1).capacity(1).build().unwrap(), Loop::new());
+    let polls = Rc::new(Cell::new(0));
+    for _ in 0..WAITERS {
+        let (pool, polls) = (pool.clone(), Rc::clone(&polls));
+        tasks.defer(async move {
+            let mut spawn = pin!(pool.spawn_async(job((), |()| thread::sleep(MOMENT / 500))));
+            poll_fn(|context| {
+                polls.update(|polls| polls + 1);
+                spawn.as_mut().poll(context)
+            })
+            .await;
+        });
+    }
+    tasks.run();
+    assert!(polls.get() < 50 * WAITERS, "{} polls", polls.get());
+}
+
+#[test]
+fn room_is_not_lost_on_waiters_that_have_given_up() {
+    let (board, pool) = (Board::new(), builder(1).capacity(1).build().unwrap());
+    let running = pool.spawn(board.hold("running"));
+    let queued = pool.spawn(pid_job());
+    let gone = Loop::new();
+    for _ in 0..1000 {
+        let pool = pool.clone();
+        gone.defer(async move { pool.spawn_async(pid_job()).await });
+    }
+    gone.block_on(async {});
+    drop(gone);
+
+    let tasks = Loop::new();
+    tasks.defer_fn(move || {
+        taskyard::local::defer(async move { queued.cancel() });
+    });
+    let last = tasks.block_on(pool.spawn_async(pid_job()));
+    board.release("running");
+    assert_eq!(last.join().unwrap(), running.join().unwrap());
+}
+
+#[test]
+fn a_retry_that_starts_makes_room() {
+    let (board, pool) = (Board::new(), builder(1).capacity(1).build().unwrap());
+    let second_time = job(board.clone(), |board| match taskyard::attempt() {
+        1 => panic!("first time"),
+        _ => board.stay("retry"),
+    });
+    let retried = pool.spawn(second_time.retries(1).backoff(5 * MOMENT));
+    wait_until("it has started", || pool.status().workers == 1 || board.lines().len() == 1);
+    wait_until("it has failed", || pool.status().workers == 0 || board.lines().len() == 1);
+    drop(pool.spawn(pid_job()));
+    board.release("retry");
+    retried.join().unwrap();
+}
+
+#[test]
+fn a_waker_that_panics_holds_up_no_other_caller() {
+    struct Bomb(Board);
+
+    impl Wake for Bomb {
+        fn wake(self: Arc<Self>) {
+            self.0.post("woken");
+            panic!("a broken executor");
+        }
+    }
+
+    let (board, pool) = (Board::new(), pool(1));
+    let mut held = pool.spawn(board.hold("held"));
+    let waker = Arc::new(Bomb(board.clone())).into();
+    assert!(Pin::new(&mut held).poll(&mut Context::from_waker(&waker)).is_pending());
+    board.release("held");
+    board.wait_for("woken");
+    assert_eq!(worker_pid(&pool), held.join().unwrap());
+}
+
+#[test]
+fn dropping_some_of_many_streams_cancels_their_jobs_alone() {
+    let (board, pool) = (Board::new(), pool(1));
+    drop(pool.spawn(board.hold("first")));
+    board.started("first");
+    let mut kept = Vec::new();
+    for _ in 0..2 {
+        let mut streams: Vec<_> = (0..100).map(|_| pool.map([7], |n| n)).collect();
+        for stream in &mut streams {
+            assert!(
+                Pin::new(stream).poll_next(&mut Context::from_waker(Waker::noop())).is_pending()
+            );
+        }
+        kept.extend(streams.into_iter().step_by(2));
+    }
+    assert_eq!((pool.status().cancelled, pool.status().queued), (100, 100));
+    board.release("first");
+    assert!(kept.into_iter().flatten().map(Result::unwrap).eq([7; 100]));
 }

@@ -284,3 +284,10 @@ fn a_job_that_overwrites_shared_memory_fails_and_the_pool_goes_on() {
     }
     worker_pid(&pool);
 }
+
+#[test]
+fn many_timeouts_in_a_row_each_end_their_job() {
+    let pool = pool(20);
+    let jobs = (0..20).map(|n| job((), hang).timeout(MOMENT + n * MOMENT / 500));
+    pool.run(jobs).for_each(|outcome| drop(assert_fails(outcome, Timeout, "timed out")));
+}

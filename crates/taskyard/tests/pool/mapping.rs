@@ -120,3 +120,25 @@ fn items_after_a_stop_are_cancelled_not_dropped() {
     let kinds: Vec<_> = pool.map(0..3, |n| n).map(|outcome| outcome.unwrap_err().kind()).collect();
     assert_eq!(kinds, [Cancelled; 3]);
 }
+
+#[test]
+fn large_errors_count_towards_what_is_pulled_ahead() {
+    let (board, pool) = (Board::new(), pool(2));
+    let pulled = Cell::new(0);
+    let jobs = (0..100).inspect(|_| pulled.update(|n| n + 1)).map(|n| {
+        taskyard::try_job((board.clone(), n), |(board, n)| match n {
+            0 => Ok(board.stay("first")),
+            _ => Err("x".repeat(8 * MIB as usize).into()),
+        })
+    });
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            wait_until("64 MiB of errors have come", || pool.status().failed >= 8);
+            thread::sleep(3 * MOMENT);
+            board.release("first");
+        });
+        pool.run(jobs).next().unwrap().unwrap();
+    });
+    assert!(pool.wait().unwrap_err().count() >= 8);
+    assert!(pulled.get() < 20, "{} items were pulled", pulled.get());
+}

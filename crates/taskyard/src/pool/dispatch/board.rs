@@ -10,6 +10,7 @@ use std::time::Duration;
 use slab::Slab;
 
 use super::job::{Entry, GroupId, JobId, Outcome, Owner, Parcel, Place};
+use super::lobby::Lobby;
 use crate::lanes::Lanes;
 use crate::os::{self, Nanos};
 use crate::pool::Status;
@@ -31,6 +32,8 @@ pub(crate) struct GroupState {
     pub(super) is_stopped: bool,
     /// The consumer is gone.
     is_closed: bool,
+    /// Its unfinished jobs when they were last listed. Keeping this current would slow every job.
+    roll: Vec<JobId>,
 }
 
 #[derive(Default)]
@@ -52,8 +55,7 @@ pub(crate) struct Board {
     pub unseen: Option<Failures>,
     /// Woken when the last unfinished job ends.
     pub awaiting_idle: Vec<Waker>,
-    /// Woken when any job ends.
-    pub awaiting_room: Vec<Waker>,
+    pub lobby: Lobby,
     /// To be woken once the lock is released.
     pub wakeups: Vec<Waker>,
 }
@@ -206,16 +208,34 @@ impl Board {
     }
 
     /// The unfinished jobs of `group`, or of the whole pool, oldest first.
-    pub(super) fn members(&self, group: Option<GroupId>) -> Vec<JobId> {
-        let is_member = |entry: &Entry| {
-            !matches!(entry.place, Place::Ended(_)) && (group.is_none() || entry.group() == group)
+    pub(super) fn members(&mut self, group: Option<GroupId>) -> Vec<JobId> {
+        let mut ids = match group {
+            Some(group) => self.roll_of(group),
+            None => {
+                let jobs =
+                    self.jobs.iter().filter(|(_, job)| !matches!(job.place, Place::Ended(_)));
+                jobs.map(|(index, job)| JobId { serial: job.serial, index: index as u32 }).collect()
+            }
         };
-        let members = self.jobs.iter().filter(|(_, entry)| is_member(entry));
-        let mut ids: Vec<_> = members
-            .map(|(index, entry)| JobId { serial: entry.serial, index: index as u32 })
-            .collect();
         ids.sort_unstable();
         ids
+    }
+
+    fn roll_of(&mut self, group: GroupId) -> Vec<JobId> {
+        let mut roll = mem::take(&mut self.groups[group].roll);
+        roll.retain(|&id| self.entry(id).is_some());
+        if roll.len() == self.groups[group].unfinished {
+            self.groups[group].roll.clone_from(&roll);
+            return roll;
+        }
+        // Groups tend to end together, so one search of the board serves them all.
+        self.groups.iter_mut().for_each(|(_, group)| group.roll.clear());
+        for (index, entry) in &self.jobs {
+            if let Some(group) = entry.group() {
+                self.groups[group].roll.push(JobId { serial: entry.serial, index: index as u32 });
+            }
+        }
+        self.groups[group].roll.clone()
     }
 
     /// Lets the next job of `tag` go ahead.
@@ -266,8 +286,8 @@ impl Board {
             self.pass_tag(&tag);
         }
         self.unfinished -= 1;
-        if !self.awaiting_room.is_empty() {
-            self.wakeups.append(&mut self.awaiting_room);
+        if !self.lobby.is_empty() {
+            self.lobby.invite_one(&mut self.wakeups);
         }
         if self.unfinished == 0 {
             self.wakeups.append(&mut self.awaiting_idle);
@@ -305,6 +325,7 @@ impl Board {
     /// The outcomes of jobs that are still running will be treated like those of detached jobs.
     pub fn close_group(&mut self, id: GroupId) {
         self.groups[id].is_closed = true;
+        self.failed_groups.retain(|&failed| failed != id);
         for (_, outcome) in mem::take(&mut self.groups[id].ended) {
             self.discard(outcome);
         }

@@ -53,7 +53,7 @@ impl Parcel {
 /// How a job ended.
 pub(crate) struct Outcome {
     pub result: Result<Encoded, Failure>,
-    /// Whether the job left stderr or events on their way to the parent's.
+    /// Whether the job may have left stderr or events on their way to the parent's.
     pub spoke: bool,
     /// How long its last attempt ran.
     pub took: Nanos,
@@ -63,7 +63,7 @@ impl Outcome {
     /// The memory that it holds, roughly.
     #[inline]
     pub fn weight(&self) -> usize {
-        self.result.as_ref().map_or(0, Encoded::len)
+        self.result.as_ref().map_or_else(Failure::weight, Encoded::len)
     }
 }
 

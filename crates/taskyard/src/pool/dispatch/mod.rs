@@ -4,6 +4,7 @@
 mod board;
 mod deadlines;
 mod job;
+mod lobby;
 mod placement;
 mod round;
 mod staffing;
@@ -93,6 +94,11 @@ impl Dispatcher {
         self.settings
             .capacity
             .is_some_and(|capacity| self.board.backlog(self.settings.concurrency) >= capacity)
+    }
+
+    #[inline]
+    fn has_room_for_waiters(&self) -> bool {
+        !self.board.lobby.is_empty() && !self.is_full()
     }
 
     /// Reads results and sends jobs. Returns whether there were any results.

@@ -64,6 +64,9 @@ impl Dispatcher {
     #[inline]
     pub(super) fn dispatch(&mut self) {
         self.stop_failed_groups();
+        if self.has_room_for_waiters() {
+            self.note_activity();
+        }
         if self.board.ready_len() == 0 {
             return;
         }

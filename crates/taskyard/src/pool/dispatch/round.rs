@@ -104,6 +104,10 @@ impl Dispatcher {
             self.workers.iter_mut().for_each(|worker| worker.dismiss(&mut self.board.wakeups));
             plan.is_over = self.workers.is_empty();
         }
+        if self.has_room_for_waiters() {
+            self.board.lobby.invite_more(&mut self.board.wakeups);
+            self.round.is_active = true;
+        }
         self.plan_exits(now, &mut plan);
         plan.hire = self.wanted_hires(now);
         // Results that were read during this round may have set more retries.

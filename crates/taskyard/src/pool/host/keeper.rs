@@ -92,7 +92,10 @@ impl Keeper {
                             return ends;
                         }
                     }
-                    Ok((Order::Kill(ids), _)) => self.kill(&ids),
+                    Ok((Order::Kill(ids), _)) => {
+                        self.kill(&ids);
+                        self.tell(&Notice::Killed);
+                    }
                     Ok((Order::Suspend(is_suspended), _)) => self.suspend(is_suspended),
                     Err(_) => self.end(),
                 }

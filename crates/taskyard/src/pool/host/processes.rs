@@ -1,10 +1,10 @@
 //! Workers as processes, seen from the parent.
 
-use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
+use std::{io, mem};
 
 use super::launch::KeeperProcess;
 use super::protocol::{self, Notice, Order};
@@ -35,6 +35,10 @@ pub struct Processes {
     meter: TreeMeter,
     /// Whether the keeper has yet to answer an order to suspend or resume.
     is_signalling: bool,
+    /// Whether it has yet to answer an order to kill. Each makes it list every process, and a pile
+    /// of them could fill the socket in both directions at once, so the next ones wait in `doomed`.
+    is_killing: bool,
+    doomed: Vec<WorkerId>,
     /// For the next `wait` to report.
     deaths: Vec<(WorkerId, Death)>,
 }
@@ -81,7 +85,11 @@ impl Processes {
             alarm: Arc::new(Ringer(alarm)).into(),
             alarms,
             workers: Vec::new(),
-            meter: TreeMeter::default(), is_signalling: false, deaths: Vec::new(),
+            meter: TreeMeter::default(),
+            is_signalling: false,
+            is_killing: false,
+            doomed: Vec::new(),
+            deaths: Vec::new(),
         })
     }
 
@@ -135,6 +143,10 @@ impl Processes {
             Ok((Notice::NotStarted(id, cause), _)) => (id, format!("could not be created ({cause})")),
             Ok((Notice::Ended(id, ending), _)) => (id, ending.to_string()),
             Ok((Notice::Signalled, _)) => return self.is_signalling = false,
+            Ok((Notice::Killed, _)) => {
+                self.is_killing = false;
+                return self.kill(&[]);
+            }
             Err(_) => return self.bury_keeper(),
         };
         self.workers.retain(|worker| worker.link.id != id);
@@ -144,6 +156,7 @@ impl Processes {
     /// On Linux the workers are dying with it, but what they started is not.
     fn bury_keeper(&mut self) {
         let Some(mut keeper) = self.keeper.take() else { return };
+        (self.is_killing, self.doomed) = (false, Vec::new());
         let table = ProcessTable::read();
         for pid in self.workers.iter().filter_map(|worker| worker.pid) {
             os::kill_tree(pid, &table);
@@ -189,7 +202,12 @@ impl Host for Processes {
     }
 
     fn kill(&mut self, workers: &[WorkerId]) {
-        self.order(&Order::Kill(workers.to_vec()));
+        self.doomed.extend(workers);
+        if !self.is_killing && !self.doomed.is_empty() {
+            let doomed = mem::take(&mut self.doomed);
+            self.order(&Order::Kill(doomed));
+            self.is_killing = self.keeper.is_some();
+        }
     }
 
     fn suspend(&mut self, is_suspended: bool) {

@@ -52,6 +52,8 @@ pub enum Notice {
     Ended(WorkerId, Ending),
     /// Answers `Order::Suspend`.
     Signalled,
+    /// Answers `Order::Kill`.
+    Killed,
 }
 
 pub fn send(socket: &Socket, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
