@@ -60,7 +60,7 @@ impl Failure {
     }
 
     /// The memory that it holds, roughly.
-    #[cold]
+    #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.0.report.weight() + self.0.stderr.len()
     }

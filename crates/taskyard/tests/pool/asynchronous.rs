@@ -169,7 +169,7 @@ fn room_is_not_lost_on_waiters_that_have_given_up() {
     let gone = Loop::new();
     for _ in 0..1000 {
         let pool = pool.clone();
-        gone.defer(async move { pool.spawn_async(pid_job()).await });
+        gone.defer(async move { drop(pool.spawn_async(pid_job()).await) });
     }
     gone.block_on(async {});
     drop(gone);

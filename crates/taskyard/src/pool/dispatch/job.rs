@@ -61,9 +61,12 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     /// The memory that it holds, roughly.
-    #[inline]
+    #[inline(always)]
     pub fn weight(&self) -> usize {
-        self.result.as_ref().map_or_else(Failure::weight, Encoded::len)
+        match &self.result {
+            Ok(encoded) => encoded.len(),
+            Err(failure) => failure.weight(),
+        }
     }
 }
 

@@ -48,7 +48,7 @@ fn become_keeper(parent: Socket, build: Option<BuildId>, is_test: bool) -> io::R
         let [memory, bell, stderr] = Keeper::new(parent, method, setup.terms.is_fenced)?.run();
         os::redirect(Standard::Error, stderr)?;
         detach(keeper_pid)?;
-        work(memory, bell, setup.terms)
+        work(memory, bell, setup.terms, Some(1))
     })
 }
 
@@ -62,7 +62,7 @@ fn become_worker(keeper: Socket, build: Option<BuildId>, keeper_pid: Pid) -> io:
         return Err(io::Error::other("the executable has been replaced since the pool started"));
     }
     adopt_stdout(stdout)?;
-    on_new_thread(move || work(memory, bell, setup.terms))
+    on_new_thread(move || work(memory, bell, setup.terms, os::thread_count()))
 }
 
 fn adopt_stdout(stdout: OwnedFd) -> io::Result<()> {
@@ -80,10 +80,10 @@ fn detach(keeper: Pid) -> io::Result<()> {
     if os::parent_pid() == keeper { Ok(()) } else { Err(io::Error::other("the pool's keeper has ended")) }
 }
 
-fn work(memory: OwnedFd, bell: OwnedFd, terms: Terms) -> io::Result<Infallible> {
+fn work(memory: OwnedFd, bell: OwnedFd, terms: Terms, threads: Option<u64>) -> io::Result<Infallible> {
     let outbox = Outbox::new(Arc::new(Channel::open(memory.into())?), Socket::from(bell));
     let terms = Arc::new(terms);
-    worker::serve(&outbox, &terms, OwnProcess::new(&outbox, &terms));
+    worker::serve(&outbox, &terms, OwnProcess::new(&outbox, &terms, threads));
     process::exit(0)
 }
 

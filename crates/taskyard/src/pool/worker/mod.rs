@@ -143,15 +143,15 @@ impl<'a, S: Surroundings> Worker<'a, S> {
         let now = os::now();
         let took = now.saturating_sub(started);
         self.was_quick = took < WAKE_COST / 2;
-        // Quick jobs share one flush, before the worker sleeps.
-        if !self.was_quick {
-            self.surroundings.flush_stdout();
-        }
         self.jobs_run += 1;
         let is_last = kind == kind::PANIC
             || is_caught
             || self.terms.recycle_after == Some(self.jobs_run)
             || self.surroundings.is_worn(now);
+        // Quick jobs share one flush, before the worker sleeps, and exiting flushes too.
+        if !self.was_quick && !is_last {
+            self.surroundings.flush_stdout();
+        }
         let flags = flag::when(is_last, flag::LAST)
             | flag::when(spilled > 0, flag::BULK)
             | flag::when(self.surroundings.has_spoken(took), flag::SPOKE);

@@ -27,11 +27,12 @@ pub struct OwnProcess<'a> {
     meter: TreeMeter,
     next_reading: Nanos,
     first_reading: Option<u64>,
+    /// How many threads there were before the first job.
     own_threads: Option<u64>,
 }
 
 impl<'a> OwnProcess<'a> {
-    pub fn new(outbox: &'a Arc<Outbox>, terms: &'a Terms) -> Self {
+    pub fn new(outbox: &'a Arc<Outbox>, terms: &'a Terms, own_threads: Option<u64>) -> Self {
         Self {
             channel: &outbox.channel,
             terms,
@@ -40,7 +41,7 @@ impl<'a> OwnProcess<'a> {
             meter: TreeMeter::default(),
             next_reading: 0,
             first_reading: None,
-            own_threads: os::thread_count(),
+            own_threads,
         }
     }
 
