@@ -1,13 +1,13 @@
-//! A worker's `tracing` events, written down and replayed in the parent.
+//! A worker's `tracing` events, written down with their spans and replayed in the parent.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use tracing::field::{self, Field, FieldSet, Visit};
+use tracing::field::{self, Field, FieldSet, ValueSet, Visit};
 use tracing::level_filters::LevelFilter;
-use tracing::{Dispatch, Event, Level, Metadata};
+use tracing::{Dispatch, Event, Level, Metadata, Span, dispatcher};
 use tracing_core::{Callsite, Interest, Kind, callsite};
 
 use super::transport::LONGEST_INLINE;
@@ -22,12 +22,17 @@ pub(super) const LEVELS: [LevelFilter; 6] = [
     LevelFilter::TRACE,
 ];
 
+/// The span that is around each attempt at a stored job has this target.
+pub(crate) const JOB_TARGET: &str = "taskyard::job";
+/// The most bytes of text in one span's values.
+const SPAN_ROOM: usize = 1024;
+
 #[inline]
 pub(super) fn index_of(level: LevelFilter) -> u8 {
     LEVELS.iter().position(|&known| known == level).unwrap_or(0) as u8
 }
 
-/// The place in the worker's code that an event comes from.
+/// The place in the worker's code that an event or a span comes from.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Site {
     name: String,
@@ -37,6 +42,7 @@ struct Site {
     file: Option<String>,
     line: Option<u32>,
     fields: Vec<String>,
+    is_span: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,13 +55,43 @@ enum Value {
     Formatted(String),
 }
 
-/// An event's values, in the order of its site's fields. Text beyond `room` is cut off.
-struct Values {
+/// An event or a span, with its values in the order of its fields. Text beyond `room` is cut off.
+pub(super) struct Values {
+    pub metadata: &'static Metadata<'static>,
     values: Vec<Option<Value>>,
     room: usize,
 }
 
+type Written = (Site, Vec<Option<Value>>);
+
 impl Values {
+    pub fn new(metadata: &'static Metadata<'static>) -> Self {
+        let room = if metadata.is_span() { SPAN_ROOM } else { LONGEST_INLINE * 3 / 4 };
+        Self { metadata, values: vec![None; metadata.fields().len()], room }
+    }
+
+    fn written(&self) -> Written {
+        let metadata = self.metadata;
+        let site = Site {
+            name: metadata.name().into(),
+            target: metadata.target().into(),
+            level: index_of((*metadata.level()).into()),
+            module: metadata.module_path().map(Into::into),
+            file: metadata.file().map(Into::into),
+            line: metadata.line(),
+            fields: metadata.fields().iter().map(|field| field.name().into()).collect(),
+            is_span: metadata.is_span(),
+        };
+        (site, self.values.clone())
+    }
+
+    /// Takes the values that `newer` has.
+    pub fn update(&mut self, newer: Self) {
+        for (place, value) in self.values.iter_mut().zip(newer.values) {
+            *place = value.or(place.take());
+        }
+    }
+
     fn set(&mut self, field: &Field, value: Value) {
         if let Some(place) = self.values.get_mut(field.index()) {
             *place = Some(value);
@@ -100,35 +136,54 @@ impl Visit for Values {
     }
 }
 
-/// The event as one record of a ring.
-pub(super) fn encode(event: &Event<'_>) -> Option<Vec<u8>> {
-    let metadata = event.metadata();
-    let site = Site {
-        name: metadata.name().into(),
-        target: metadata.target().into(),
-        level: index_of((*metadata.level()).into()),
-        module: metadata.module_path().map(Into::into),
-        file: metadata.file().map(Into::into),
-        line: metadata.line(),
-        fields: metadata.fields().iter().map(|field| field.name().into()).collect(),
-    };
-    let mut values = Values { values: vec![None; site.fields.len()], room: LONGEST_INLINE * 3 / 4 };
-    event.record(&mut values);
-    let mut encoded = Vec::new();
-    codec::encode(&(site, values.values), Sink::new(&mut encoded)).ok()?;
-    (encoded.len() <= LONGEST_INLINE).then_some(encoded)
+/// The event as one record of a ring. `spans` go from the outermost in, and the inner ones are left
+/// out if there is no room.
+pub(super) fn encode(event: &Values, spans: &[&Values]) -> Option<Vec<u8>> {
+    let event = event.written();
+    let mut spans: Vec<_> = spans.iter().map(|span| span.written()).collect();
+    loop {
+        let mut encoded = Vec::new();
+        codec::encode(&(&event, &spans), Sink::new(&mut encoded)).ok()?;
+        if encoded.len() <= LONGEST_INLINE {
+            return Some(encoded);
+        } else if spans.is_empty() {
+            return None;
+        }
+        spans.truncate(spans.len() / 2);
+    }
 }
 
-/// Gives `subscriber` the event as if it had happened in this process.
+/// Gives `subscriber` the event as if it had happened in this process, within copies of its spans.
 pub(super) fn replay(encoded: &[u8], subscriber: &Dispatch) {
-    let Ok((site, values)) = codec::decode::<(Site, Vec<Option<Value>>)>(encoded) else { return };
+    let Ok((event, spans)) = codec::decode::<(Written, Vec<Written>)>(encoded) else { return };
+    dispatcher::with_default(subscriber, || {
+        let mut entered = Vec::new();
+        for span in spans {
+            // A filter that lets a job's event through should not have to name taskyard as well.
+            let is_wanted =
+                |span: &Metadata<'_>| span.target() == JOB_TARGET || subscriber.enabled(span);
+            entered.extend(restore(span, is_wanted, |metadata, values| {
+                Span::new(metadata, values).entered()
+            }));
+        }
+        let send =
+            |metadata, values: &ValueSet<'_>| subscriber.event(&Event::new(metadata, values));
+        restore(event, |metadata| subscriber.enabled(metadata), send);
+        entered.into_iter().rev().for_each(drop);
+    });
+}
+
+fn restore<T>(
+    (site, values): Written,
+    is_wanted: impl FnOnce(&Metadata<'_>) -> bool,
+    make: impl FnOnce(&'static Metadata<'static>, &ValueSet<'_>) -> T,
+) -> Option<T> {
     let metadata = intern(site);
-    if values.len() != metadata.fields().len() || !subscriber.enabled(metadata) {
-        return;
-    }
-    let values: Vec<_> = values.into_iter().map(|value| value.map(revive)).collect();
-    let values: Vec<_> = values.iter().map(Option::as_deref).collect();
-    subscriber.event(&Event::new(metadata, &metadata.fields().value_set_all(&values)));
+    (values.len() == metadata.fields().len() && is_wanted(metadata)).then(|| {
+        let values: Vec<_> = values.into_iter().map(|value| value.map(revive)).collect();
+        let values: Vec<_> = values.iter().map(Option::as_deref).collect();
+        make(metadata, &metadata.fields().value_set_all(&values))
+    })
 }
 
 fn revive(value: Value) -> Box<dyn field::Value> {
@@ -169,8 +224,9 @@ fn intern(site: Site) -> &'static Metadata<'static> {
     let names = site.fields.iter().map(String::as_str).collect::<Vec<_>>().leak();
     let fields = FieldSet::new(names, callsite::Identifier(remote));
     let (file, module) = (site.file.as_deref(), site.module.as_deref());
+    let kind = if site.is_span { Kind::SPAN } else { Kind::EVENT };
     let metadata = remote.0.get_or_init(|| {
-        Metadata::new(&site.name, &site.target, level, file, site.line, module, fields, Kind::EVENT)
+        Metadata::new(&site.name, &site.target, level, file, site.line, module, fields, kind)
     });
     callsite::register(remote);
     known.insert(site, metadata);

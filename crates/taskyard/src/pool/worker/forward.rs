@@ -1,4 +1,4 @@
-//! The `tracing` subscriber of a worker process, which sends events to the parent.
+//! The `tracing` subscriber of a worker process, which sends events to the parent with their spans.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,9 +9,11 @@ use std::{mem, thread};
 use tracing::dispatcher::{self, DefaultGuard};
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Event, Metadata, Subscriber, span};
+use tracing_core::span::Current;
 
 use super::Outbox;
-use crate::pool::events::{self, LEVELS};
+use super::spans::{self, Spans};
+use crate::pool::events::{self, LEVELS, Values};
 use crate::pool::transport::{Header, kind};
 
 /// A worker that is this many events ahead of the parent's subscriber waits for it.
@@ -25,7 +27,12 @@ pub struct Forwarding {
 
 impl Forwarding {
     pub fn new(outbox: Arc<Outbox>) -> Self {
-        let forwarder = Arc::new(Forwarder { outbox, level: AtomicU8::new(0), sent: AtomicU64::new(0) });
+        let forwarder = Arc::new(Forwarder {
+            outbox,
+            level: AtomicU8::new(0),
+            sent: AtomicU64::new(0),
+            spans: Spans::default(),
+        });
         Self { forwarder, installed: None, sent_before: 0 }
     }
 
@@ -57,11 +64,12 @@ struct Forwarder {
     outbox: Arc<Outbox>,
     level: AtomicU8,
     sent: AtomicU64,
+    spans: Spans,
 }
 
 impl Subscriber for Forwarder {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && self.max_level_hint().is_some_and(|level| *metadata.level() <= level)
+        self.max_level_hint().is_some_and(|level| *metadata.level() <= level)
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
@@ -69,24 +77,61 @@ impl Subscriber for Forwarder {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let Some(encoded) = events::encode(event) else { return };
+        let mut values = Values::new(event.metadata());
+        event.record(&mut values);
+        let parent =
+            event.parent().cloned().or_else(|| event.is_contextual().then(spans::current)?);
+        let encoded = self.spans.with_lineage(parent, |spans| events::encode(&values, spans));
+        let Some(encoded) = encoded else { return };
         let header = Header { kind: kind::EVENT, flags: 0, len: encoded.len() as u32, word: 0 };
         let channel = &self.outbox.channel;
         let number = self.sent.fetch_add(1, Relaxed);
-        let is_ahead = || number > channel.gauges().from_parent.events_relayed.load(Relaxed) + MOST_UNRELAYED;
+        let is_ahead =
+            || number > channel.gauges().from_parent.events_relayed.load(Relaxed) + MOST_UNRELAYED;
         // Any thread may log, and only the job's own can be rung awake.
-        while (is_ahead() || self.outbox.try_send(header, &encoded).is_err()) && !channel.is_dismissed() {
+        while (is_ahead() || self.outbox.try_send(header, &encoded).is_err())
+            && !channel.is_dismissed()
+        {
             thread::sleep(Duration::from_micros(200));
         }
         self.outbox.ring();
     }
 
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
+    fn new_span(&self, span: &span::Attributes<'_>) -> span::Id {
+        let mut values = Values::new(span.metadata());
+        span.record(&mut values);
+        let parent =
+            span.parent().cloned().or_else(|| span.is_contextual().then(spans::current)?);
+        self.spans.open(values, parent)
     }
 
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record(&self, id: &span::Id, record: &span::Record<'_>) {
+        let Some(mut values) = self.spans.metadata(id).map(Values::new) else { return };
+        record.record(&mut values);
+        self.spans.update(id, values);
+    }
+
     fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
+
+    fn enter(&self, id: &span::Id) {
+        spans::enter(id);
+    }
+
+    fn exit(&self, id: &span::Id) {
+        spans::exit(id);
+    }
+
+    fn clone_span(&self, id: &span::Id) -> span::Id {
+        self.spans.hold(id);
+        id.clone()
+    }
+
+    fn try_close(&self, id: span::Id) -> bool {
+        self.spans.release(id)
+    }
+
+    fn current_span(&self) -> Current {
+        let current = spans::current().and_then(|id| Some((self.spans.metadata(&id)?, id)));
+        current.map_or_else(Current::none, |(metadata, id)| Current::new(id, metadata))
+    }
 }

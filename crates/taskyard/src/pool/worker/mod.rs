@@ -20,6 +20,7 @@ use transfer::Transfer;
 if_processes!({
     mod forward;
     mod process;
+    mod spans;
     pub(super) use process::OwnProcess;
 } else {});
 

@@ -96,6 +96,37 @@ fn events_reach_the_parents_subscriber_at_its_level_even_before_a_crash() {
 }
 
 #[test]
+fn an_event_arrives_within_the_spans_that_were_open_around_it() {
+    fn main(_: Board) {
+        taskyard::init();
+        log_to_stdout(LevelFilter::INFO);
+        let log = job((), |()| {
+            let order =
+                tracing::info_span!("order", id = 7, paid = tracing::field::Empty).entered();
+            order.record("paid", true);
+            let shelf = tracing::info_span!("shelf", row = "b");
+            drop(order);
+            tracing::info!("outside");
+            let current = shelf.in_scope(tracing::Span::current);
+            std::thread::spawn(move || current.in_scope(|| tracing::info!("inside")))
+                .join()
+                .unwrap();
+            let nested = (0..500).map(|depth| tracing::info_span!("nested", depth).entered());
+            let _nested: Vec<_> = nested.collect();
+            tracing::info!("deep");
+        });
+        builder(1).stdout(Output::Discard).build().unwrap().spawn(log).join().unwrap();
+    }
+    let stdout = scenario!(main).run().stdout;
+    let [outside, inside, deep] = stdout.lines().collect::<Vec<_>>()[..] else {
+        panic!("{stdout}")
+    };
+    assert!(!outside.contains("order"), "{outside}");
+    assert!(inside.contains(r#" order{id=7 paid=true}:shelf{row="b"}: "#), "{inside}");
+    assert!(deep.contains(" nested{depth=0}:nested{depth=1}:") && deep.ends_with("deep"), "{deep}");
+}
+
+#[test]
 fn log_level_filters_events() {
     fn main(_: Board) {
         taskyard::init();
