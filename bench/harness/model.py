@@ -64,9 +64,11 @@ class Driver:
     program: Program
     args: tuple
     target: AtLeast | AtMost | Ceiling | None = None
+    # Set for a peer that is compared by what it reaches in another workload.
+    workload: str | None = None
 
     def command(self, workload):
-        return [*self.program(), workload.name, self.name, *map(str, self.args)]
+        return [*self.program(), self.workload or workload.name, self.name, *map(str, self.args)]
 
 
 def ours(name, program, *args, target=None):

@@ -28,8 +28,12 @@ pub fn idle(mut batch: impl FnMut(u64) -> Vec<u64>) {
 /// `map(n)` yields `tiny` of `0..n`, in input order.
 pub fn memory<I: Iterator<Item = u64>>(map: impl FnOnce(u64) -> I) {
     assert!(map(ITEMS).eq((0..ITEMS).map(tiny)));
-    let kibibytes = status_field(Path::new("/proc/self"), "VmHWM:").unwrap();
-    println!("{:.1}\tMiB", kibibytes as f64 / 1024.0);
+    println!("{:.1}\tMiB", peak_memory() as f64 / f64::from(1 << 20));
+}
+
+/// The most bytes that this process has had resident.
+pub fn peak_memory() -> u64 {
+    status_field(Path::new("/proc/self"), "VmHWM:").unwrap() << 10
 }
 
 /// The `/proc` directories of the threads of `root` and of its descendants.

@@ -32,7 +32,6 @@ const EXIT_GRACE: Duration = Duration::from_secs(5);
 pub struct Request<'a> {
     pub id: u64,
     pub attempt: u32,
-    /// It must be on one line.
     pub input: &'a RawValue,
 }
 
@@ -86,6 +85,8 @@ impl LongLived {
     pub fn ask(&mut self, request: &Request<'_>) -> Answer {
         let began = Instant::now();
         let mut line = serde_json::to_vec(request)?;
+        // In JSON these can only be spacing, and to the program they would end the request.
+        line.retain(|byte| !b"\r\n".contains(byte));
         line.push(b'\n');
         let silence = loop {
             let mut running = self.running.take().map_or_else(|| self.start(), Ok)?;

@@ -52,6 +52,8 @@ fn json_passes_through_unchanged_and_strings_are_printed_bare() {
     let echo = r#"sed -u 's/"attempt":1,"input"/"output"/' >&3"#;
     let ended = Place::new().run("--worker --jsonl -k", &["sh", "-c", echo], input);
     assert_eq!(ended.ok(), input.replace("\"te\\u00dft\"", "teßt"));
+    let spaced = Place::new().run("--worker --jsonl", &["sh", "-c", echo], "[1,\r2]");
+    assert_eq!(spaced.ok(), "[1,2]\n");
     let ended = python(&Place::new(), "", "reply(output=item)", b"\xff\n\"1\"\n");
     assert_eq!(ended.with(1, &["line 1", "not UTF-8"]), "\"1\"\n");
 }
