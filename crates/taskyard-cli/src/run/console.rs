@@ -1,11 +1,14 @@
 //! Standard output and error, which jobs' output, messages and the progress bar share.
 //!
-//! The bar is drawn only where it covers nothing: never after output that ends within a line.
+//! The bar is drawn only where it covers nothing: never after output that ends within a line, nor
+//! while the next program in a pipeline may be printing what it has just been given.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 use std::{env, fmt, mem};
 
 use anyhow::Context;
@@ -15,12 +18,14 @@ use super::lock;
 use crate::command::Stream;
 
 const ERASE_LINE: &str = "\r\x1b[K";
+const PIPELINE_DELAY: Duration = Duration::from_millis(500);
 
 pub struct Console {
     /// Unbuffered, so that what has been written survives a kill.
     files: [File; 2],
     /// Whether stdout goes where stderr does.
     is_one_screen: bool,
+    is_piped: bool,
     state: Mutex<State>,
 }
 
@@ -29,6 +34,7 @@ struct State {
     bar: String,
     is_bar_shown: bool,
     is_within_line: bool,
+    piped_at: Option<Instant>,
 }
 
 /// The sole use of the console. The bar comes back when it is dropped.
@@ -39,10 +45,14 @@ pub struct Screen<'a> {
 
 impl Console {
     pub fn new() -> io::Result<Self> {
-        let files = [io::stdout().as_fd(), io::stderr().as_fd()].map(|fd| fd.try_clone_to_owned());
-        let [stdout, stderr] = files;
-        let is_one_screen = io::stdout().is_terminal() && io::stderr().is_terminal();
-        Ok(Self { files: [stdout?.into(), stderr?.into()], is_one_screen, state: Mutex::default() })
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
+        Ok(Self {
+            is_one_screen: stdout.is_terminal() && stderr.is_terminal(),
+            is_piped: stdout.metadata()?.file_type().is_fifo(),
+            files: [stdout, stderr],
+            state: Mutex::default(),
+        })
     }
 
     /// Whether stderr is a terminal that can erase a line.
@@ -83,6 +93,9 @@ impl Screen<'_> {
         if stream == Stream::Stderr || self.console.is_one_screen {
             self.erase_bar();
             self.state.is_within_line = last != b'\n';
+        } else if self.console.is_piped {
+            self.erase_bar();
+            self.state.piped_at = Some(Instant::now());
         }
         (&self.console.files[stream as usize]).write_all(bytes).with_context(|| {
             let name = ["standard output", "standard error"][stream as usize];
@@ -119,9 +132,13 @@ impl Screen<'_> {
         self.state.bar = text;
     }
 
-    /// The cursor stays at the start, so that a later program in the pipeline prints over the bar.
+    pub fn has_room_for_bar(&self) -> bool {
+        !self.state.is_within_line
+            && self.state.piped_at.is_none_or(|written| written.elapsed() > PIPELINE_DELAY)
+    }
+
     fn draw_bar(&self, text: &str) {
-        self.console.decorate(&format!("\r{text}\x1b[K\r"));
+        self.console.decorate(&format!("\r{text}\x1b[K"));
     }
 
     fn erase_bar(&mut self) {
@@ -133,7 +150,7 @@ impl Screen<'_> {
 
 impl Drop for Screen<'_> {
     fn drop(&mut self) {
-        if !self.state.is_bar_shown && !self.state.is_within_line && !self.state.bar.is_empty() {
+        if !self.state.is_bar_shown && !self.state.bar.is_empty() && self.has_room_for_bar() {
             self.draw_bar(&self.state.bar);
             self.state.is_bar_shown = true;
         }

@@ -14,7 +14,8 @@ const WIDEST_BAR: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
-    Bar,
+    /// With a line at this interval while output leaves no room for the bar.
+    Bar(Duration),
     Lines(Duration),
     Silent,
 }
@@ -32,7 +33,7 @@ impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, options: &Options, is_input_typed: bool) -> Self {
         let style = match console.can_draw() {
             _ if options.quiet || options.dry_run || is_input_typed => Style::Silent,
-            true => Style::Bar,
+            true => Style::Bar(options.progress_every),
             false => Style::Lines(options.progress_every),
         };
         Self { console, style, latest: Cell::default(), shown_at: Cell::new(None) }
@@ -41,7 +42,7 @@ impl<'a> Progress<'a> {
     /// How often to call `show`.
     pub fn interval(&self) -> Duration {
         match self.style {
-            Style::Bar => FRAME,
+            Style::Bar(_) => FRAME,
             Style::Lines(interval) => interval,
             Style::Silent => Duration::MAX,
         }
@@ -66,15 +67,17 @@ impl<'a> Progress<'a> {
         if round(report.elapsed) == self.shown_at.get().map_or(0, round) {
             return;
         }
-        self.shown_at.set(Some(report.elapsed));
+        let mut screen = self.console.hold();
+        let unseen_for = report.elapsed - self.shown_at.get().unwrap_or_default();
         match self.style {
-            Style::Bar => {
+            Style::Bar(_) if screen.has_room_for_bar() => {
                 let bar = self.console.columns().map(|columns| bar(report, columns));
-                self.console.hold().set_bar(bar.unwrap_or_default());
+                screen.set_bar(bar.unwrap_or_default());
             }
-            Style::Lines(_) => self.console.hold().say(report),
-            Style::Silent => {}
+            Style::Bar(patience) if unseen_for < patience => return,
+            _ => screen.say(report),
         }
+        self.shown_at.set(Some(report.elapsed));
     }
 }
 

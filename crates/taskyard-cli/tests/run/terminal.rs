@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-use crate::support::{HOLD, Place, Running, wait_until};
+use crate::support::{HOLD, PROGRAM, Place, Running, wait_until};
 
 /// The user's side of a terminal, and all that has been sent to it.
 struct Terminal {
@@ -15,16 +16,19 @@ struct Terminal {
 }
 
 impl Terminal {
-    #[allow(unsafe_code)]
     fn start<'a>(place: &'a Place, script: &str, items: &str) -> (Self, Running<'a>) {
+        place.write("list", items);
+        Self::spawn(place, place.command("-j1 -a list --shell", &[script]))
+    }
+
+    #[allow(unsafe_code)]
+    fn spawn(place: &Place, mut command: Command) -> (Self, Running<'_>) {
         let master =
             openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         rustix::io::ioctl_fionbio(&master, true).unwrap();
         let name = ptsname(&master, []).unwrap().into_string().unwrap();
         let open = || File::options().read(true).write(true).open(&name).unwrap();
-        place.write("list", items);
-        let mut command = place.command("-j1 -a list --shell", &[script]);
         command.env("TERM", "xterm").stdout(open()).stderr(open());
         // SAFETY: both are plain system calls.
         unsafe {
@@ -95,4 +99,18 @@ fn a_command_that_reads_the_terminal_fails_at_once() {
     let (mut terminal, running) = Terminal::start(&place, "head -1 /dev/tty # {}", "a\n");
     running.wait().with(1, &[]);
     terminal.wait_for("No such device");
+}
+
+#[test]
+fn the_bar_makes_way_for_the_next_program_in_a_pipeline() {
+    let place = Place::new();
+    let mut pipeline = place.program("sh");
+    let script = format!("seq 2 | $0 run -j1 --shell -- '{HOLD}; echo {{}}' | sed -u s/^/item/");
+    pipeline.args(["-c", &script, PROGRAM]);
+    let (mut terminal, running) = Terminal::spawn(&place, pipeline);
+    terminal.wait_for("0/2");
+    place.release(&["1"]);
+    assert!(terminal.wait_for("1/2").starts_with("item1\n[====="));
+    place.release(&["2"]);
+    running.end().ok();
 }
