@@ -13,5 +13,6 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     pool: "docs/pool.md",
+    batches: "docs/batches.md",
     local: "docs/local.md",
 }
