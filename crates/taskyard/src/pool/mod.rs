@@ -5,6 +5,7 @@
 )]
 
 mod builder;
+mod callbacks;
 mod dispatch;
 mod events;
 mod group;

@@ -3,21 +3,20 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::task::{Poll, Waker, ready};
 use std::{fmt, thread};
 
 use serde::de::DeserializeOwned;
 use slab::Slab;
-use smallvec::SmallVec;
 
 use super::Pool;
+use super::callbacks::Callbacks;
 use super::dispatch::Outcome;
 use super::group::Group;
-use super::link::Encoded;
 use super::shared::decode_result;
 use crate::blocking::block_on;
-use crate::task::{Call, Failure, FailureKind, Failures, Job};
+use crate::task::{Call, Failure, Failures, Job};
 
 impl Pool {
     /// Runs `body`, then the callbacks of the jobs that it added as those end, and returns when all have.
@@ -75,23 +74,16 @@ pub struct Scope<'scope, 'env: 'scope> {
 struct Jobs<'scope> {
     slots: Slab<Slot<'scope>>,
     /// Jobs that ended while their `ScopedJob` could still take callbacks, and now cannot.
-    overdue: Vec<(Callbacks<'scope>, Box<Outcome>)>,
+    overdue: Vec<usize>,
 }
 
-enum Slot<'scope> {
-    Open,
-    EndedOpen(Box<Outcome>),
-    Closed(Callbacks<'scope>),
-}
-
-type Callbacks<'scope> = SmallVec<[Callback<'scope>; 1]>;
-type OnResult<'scope> = Box<dyn FnOnce(&Encoded) -> Result<(), Failure> + 'scope>;
-
-enum Callback<'scope> {
-    Then(OnResult<'scope>),
-    /// Returns whether the failure was of its type.
-    Catch(Box<dyn FnOnce(&Failure) -> bool + 'scope>),
-    Timeout(Box<dyn FnOnce() + 'scope>),
+#[derive(Default)]
+struct Slot<'scope> {
+    callbacks: Callbacks<'scope>,
+    /// Its `ScopedJob` is gone.
+    is_closed: bool,
+    /// Kept until it is closed.
+    outcome: Option<Box<Outcome>>,
 }
 
 impl<'scope> Scope<'scope, '_> {
@@ -110,9 +102,9 @@ impl<'scope> Scope<'scope, '_> {
     #[inline]
     pub fn add<C: Call>(&'scope self, job: impl Into<Job<C>>) -> ScopedJob<'scope, C::Output> {
         let mut job = Some(self.pool.shared().prepare(&mut job.into()));
-        let slot = self.jobs.borrow_mut().slots.insert(Slot::Open);
+        let slot = self.jobs.borrow_mut().slots.insert(Slot::default());
         block_on(|waker| self.group.borrow_mut().poll_submit(&mut job, slot as u64, waker));
-        ScopedJob { jobs: &self.jobs, slot, callbacks: Callbacks::new(), output: PhantomData }
+        ScopedJob { jobs: &self.jobs, slot, output: PhantomData }
     }
 
     /// Runs callbacks until every job that has been added so far has ended.
@@ -126,64 +118,32 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     fn poll_callbacks(&self, waker: &Waker) -> Poll<()> {
-        while let Some((callbacks, outcome)) = ready!(self.poll_due(waker)) {
-            if let Err(failure) = call_back(callbacks, self.pool.shared().receive(outcome)) {
+        while let Some((slot, outcome)) = ready!(self.poll_due(waker)) {
+            let callbacks = self.jobs.borrow_mut().slots.remove(slot).callbacks;
+            if let Err(failure) = callbacks.call(self.pool.shared().receive(outcome)) {
                 Failures::record(&mut self.failures.borrow_mut(), failure);
             }
         }
         Poll::Ready(())
     }
 
-    #[inline]
-    fn poll_due(&self, waker: &Waker) -> Poll<Option<(Callbacks<'scope>, Outcome)>> {
+    #[inline(always)]
+    fn poll_due(&self, waker: &Waker) -> Poll<Option<(usize, Outcome)>> {
         let (mut jobs, mut group) = (self.jobs.borrow_mut(), self.group.borrow_mut());
-        if let Some((callbacks, outcome)) = jobs.overdue.pop() {
-            return Poll::Ready(Some((callbacks, *outcome)));
+        if let Some(slot) = jobs.overdue.pop() {
+            return Poll::Ready(jobs.slots[slot].outcome.take().map(|outcome| (slot, *outcome)));
         }
         while group.outstanding() > 0 {
-            let Some((slot, outcome)) = group.pop() else {
-                ready!(group.poll_ended(waker));
-                continue;
-            };
-            if let Slot::Closed(callbacks) =
-                mem::replace(&mut jobs.slots[slot as usize], Slot::Open)
-            {
-                jobs.slots.remove(slot as usize);
-                return Poll::Ready(Some((callbacks, outcome)));
+            match group.pop().map(|(slot, outcome)| (slot as usize, outcome)) {
+                Some((slot, outcome)) if jobs.slots[slot].is_closed => {
+                    return Poll::Ready(Some((slot, outcome)));
+                }
+                Some((slot, outcome)) => jobs.slots[slot].outcome = Some(Box::new(outcome)),
+                None => ready!(group.poll_ended(waker)),
             }
-            jobs.slots[slot as usize] = Slot::EndedOpen(Box::new(outcome));
         }
         Poll::Ready(None)
     }
-}
-
-/// Returns the failure if no callback took it.
-#[inline]
-fn call_back(
-    mut callbacks: Callbacks<'_>,
-    result: Result<Encoded, Failure>,
-) -> Result<(), Failure> {
-    let delivered = result.and_then(|encoded| {
-        while let Some(at) =
-            callbacks.iter().position(|callback| matches!(callback, Callback::Then(_)))
-        {
-            if let Callback::Then(then) = callbacks.remove(at) {
-                then(&encoded)?;
-            }
-        }
-        encoded.recycle();
-        Ok(())
-    });
-    let Err(failure) = delivered else { return Ok(()) };
-    callbacks.sort_by_key(|callback| !matches!(callback, Callback::Timeout(_)));
-    let is_taken = callbacks.into_iter().any(|callback| match callback {
-        Callback::Timeout(timeout) => {
-            (failure.kind() == FailureKind::Timeout).then(timeout).is_some()
-        }
-        Callback::Catch(catch) => catch(&failure),
-        Callback::Then(_) => false,
-    });
-    if is_taken { Ok(()) } else { Err(failure) }
 }
 
 /// Ends a scope, also when it is left early.
@@ -194,7 +154,7 @@ impl Closer<'_, '_, '_> {
         let mut failures = self.0.failures.take();
         // These belong to jobs whose `ScopedJob` was leaked.
         for (_, slot) in self.0.jobs.take().slots {
-            if let Slot::EndedOpen(outcome) = slot
+            if let Some(outcome) = slot.outcome
                 && let Err(failure) = outcome.result
             {
                 Failures::record(&mut failures, failure);
@@ -221,31 +181,32 @@ impl Drop for Closer<'_, '_, '_> {
 pub struct ScopedJob<'scope, T> {
     jobs: &'scope RefCell<Jobs<'scope>>,
     slot: usize,
-    callbacks: Callbacks<'scope>,
     output: PhantomData<fn() -> T>,
 }
 
 impl<'scope, T: DeserializeOwned> ScopedJob<'scope, T> {
     /// Gets the result if the job succeeds.
     #[inline]
-    pub fn then(mut self, callback: impl FnOnce(T) + 'scope) -> Self {
-        self.callbacks
-            .push(Callback::Then(Box::new(|encoded| decode_result(encoded).map(callback))));
-        self
+    pub fn then(self, callback: impl FnOnce(T) + 'scope) -> Self {
+        self.extend(|callbacks| callbacks.add_then(|encoded| decode_result(encoded).map(callback)))
     }
 
     /// Takes a failure that is an `E`: a task's [typed](crate::TaskError::typed) error, or
     /// [`Failure`] for any. Only the first callback that fits is called.
-    pub fn catch<E: Catch>(mut self, callback: impl FnOnce(E) + 'scope) -> Self {
-        self.callbacks.push(Callback::Catch(Box::new(|failure| {
-            E::from_failure(failure).map(callback).is_some()
-        })));
-        self
+    pub fn catch<E: Catch>(self, callback: impl FnOnce(E) + 'scope) -> Self {
+        self.extend(|callbacks| {
+            callbacks.add_catch(|failure| E::from_failure(failure).map(callback).is_some())
+        })
     }
 
     /// Takes a timeout, before any [`catch`](Self::catch).
-    pub fn timeout(mut self, callback: impl FnOnce() + 'scope) -> Self {
-        self.callbacks.push(Callback::Timeout(Box::new(callback)));
+    pub fn timeout(self, callback: impl FnOnce() + 'scope) -> Self {
+        self.extend(|callbacks| callbacks.add_timeout(callback))
+    }
+
+    #[inline]
+    fn extend(self, add: impl FnOnce(&mut Callbacks<'scope>)) -> Self {
+        add(&mut self.jobs.borrow_mut().slots[self.slot].callbacks);
         self
     }
 }
@@ -253,17 +214,12 @@ impl<'scope, T: DeserializeOwned> ScopedJob<'scope, T> {
 impl<T> Drop for ScopedJob<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        let callbacks = mem::take(&mut self.callbacks);
         let mut jobs = self.jobs.borrow_mut();
-        match jobs.slots.get_mut(self.slot) {
-            Some(slot @ Slot::Open) => *slot = Slot::Closed(callbacks),
-            Some(_) => {
-                if let Slot::EndedOpen(outcome) = jobs.slots.remove(self.slot) {
-                    jobs.overdue.push((callbacks, outcome));
-                }
-            }
-            // The scope is ending. A callback may own another `ScopedJob`, which will look here too.
-            None => drop(jobs),
+        // There is no slot if a callback owned this, and is dropped as the scope ends.
+        let Some(slot) = jobs.slots.get_mut(self.slot) else { return };
+        slot.is_closed = true;
+        if slot.outcome.is_some() {
+            jobs.overdue.push(self.slot);
         }
     }
 }

@@ -23,6 +23,8 @@ const FENCE_CHECK: Nanos = 250_000_000;
 /// Nothing announces that a deadline which has passed is moved on.
 const LAPSED_FENCE_CHECK: Nanos = 20_000_000;
 
+const NOTICE_DELAY: Nanos = 1_000_000;
+
 pub enum Method {
     Fork,
     Exec { setup: File, is_test: bool },
@@ -52,6 +54,9 @@ pub struct Keeper {
     sweep_at: Option<Nanos>,
     sweep_began: Option<Nanos>,
     next_free_sweep: Nanos,
+    notices: Vec<Notice>,
+    flush_at: Option<Nanos>,
+    last_death: Nanos,
 }
 
 impl Keeper {
@@ -68,15 +73,18 @@ impl Keeper {
             unreported: Vec::new(),
             sweep_at: None,
             sweep_began: None,
-            next_free_sweep: 0,
+            next_free_sweep: 0, notices: Vec::new(), flush_at: None, last_death: 0,
         })
     }
 
     /// Returns only in a forked worker.
     pub fn run(mut self) -> Ends {
         loop {
-            let until_sweep = self.sweep_at.map(|at| at.saturating_sub(os::now()));
-            let limit = until_sweep.into_iter().chain(self.enforce_fence()).min().map(Duration::from_nanos);
+            if self.flush_at.is_some_and(|at| at <= os::now()) {
+                self.flush_notices();
+            }
+            let timers = [self.sweep_at, self.flush_at].into_iter().flatten().map(|at| at.saturating_sub(os::now()));
+            let limit = timers.chain(self.enforce_fence()).min().map(Duration::from_nanos);
             let ready = os::wait_readable(&[self.parent.as_fd(), self.exits.socket().as_fd()], limit);
             if ready[1] {
                 self.exits.socket().take_rings();
@@ -86,7 +94,11 @@ impl Keeper {
                 self.sweep();
             }
             if ready[0] {
-                match protocol::receive(&self.parent) {
+                // A fork takes long enough to be worth telling of deaths first.
+                if self.flush_at.is_some_and(|at| at <= os::now()) {
+ continue;
+ }
+ match protocol::receive(&self.parent) {
                     Ok((Order::Start(id), descriptors)) => {
                         if let Some(ends) = self.start(id, descriptors) {
                             return ends;
@@ -94,7 +106,7 @@ impl Keeper {
                     }
                     Ok((Order::Kill(ids), _)) => {
                         self.kill(&ids);
-                        self.tell(&Notice::Killed);
+                        self.tell(Notice::Killed);
                     }
                     Ok((Order::Suspend(is_suspended), _)) => self.suspend(is_suspended),
                     Err(_) => self.end(),
@@ -104,14 +116,25 @@ impl Keeper {
     }
 
     /// If the parent has died, the next `receive` finds that out.
-    fn tell(&self, notice: &Notice) {
-        let _dead = protocol::send(&self.parent, notice, &[]);
+    fn flush_notices(&mut self) {
+        let _dead = protocol::send(&self.parent, &self.notices, &[]);
+        self.notices.clear();
+        self.flush_at = None;
+    }
+
+    fn tell(&mut self, notice: Notice) {
+        // Each message wakes the parent. While workers die in quick succession, the news of a start
+        // can go with that of the next death.
+        let now = os::now();
+        let may_wait = matches!(notice, Notice::Started(..)) && now < self.last_death + NOTICE_DELAY;
+        self.notices.push(notice);
+        self.flush_at = Some(if may_wait { self.flush_at.unwrap_or(now + NOTICE_DELAY) } else { now });
     }
 
     /// Returns `Some` in a forked worker.
     fn start(&mut self, id: WorkerId, descriptors: Vec<OwnedFd>) -> Option<Ends> {
         self.try_start(id, descriptors).unwrap_or_else(|cause| {
-            self.tell(&Notice::NotStarted(id, cause.to_string()));
+            self.tell(Notice::NotStarted(id, cause.to_string()));
             None
         })
     }
@@ -128,7 +151,7 @@ impl Keeper {
             Method::Exec { setup, is_test } => exec(ends, setup, *is_test)?,
         };
         self.workers.push(Worker { id, pid, is_killed: false, channel });
-        self.tell(&Notice::Started(id, pid));
+        self.tell(Notice::Started(id, pid));
         Ok(None)
     }
 
@@ -151,12 +174,12 @@ impl Keeper {
         }
     }
 
-    fn suspend(&self, is_suspended: bool) {
+    fn suspend(&mut self, is_suspended: bool) {
         self.workers.iter().for_each(|worker| os::set_stopped(worker.pid, is_suspended));
         for pid in ProcessTable::read().descendants(process::id()) {
             os::set_stopped(pid, is_suspended);
         }
-        self.tell(&Notice::Signalled);
+        self.tell(Notice::Signalled);
     }
 
     fn reap(&mut self) {
@@ -166,10 +189,11 @@ impl Keeper {
             let Some(index) = self.workers.iter().position(|worker| worker.pid == pid) else { continue };
             let worker = self.workers.swap_remove(index);
             os::kill_group(pid);
+            self.last_death = now;
             if worker.is_killed || now >= self.next_free_sweep {
                 self.unreported.push((worker.id, ending));
             } else {
-                self.tell(&Notice::Ended(worker.id, ending));
+                self.tell(Notice::Ended(worker.id, ending));
                 self.sweep_at.get_or_insert(self.next_free_sweep);
             }
         }
@@ -192,7 +216,7 @@ impl Keeper {
         self.next_free_sweep = now + SWEEP_INTERVAL.max((os::now() - now) * 50);
         (self.sweep_at, self.sweep_began) = (None, None);
         for (id, ending) in std::mem::take(&mut self.unreported) {
-            self.tell(&Notice::Ended(id, ending));
+            self.tell(Notice::Ended(id, ending));
         }
     }
 

@@ -136,18 +136,25 @@ impl Processes {
 
     fn hear_keeper(&mut self) {
         let Some(keeper) = &self.keeper else { return };
-        let (id, how) = match protocol::receive(&keeper.socket) {
-            Ok((Notice::Started(id, pid), _)) => {
-                return self.workers.iter_mut().filter(|worker| worker.link.id == id).for_each(|worker| worker.pid = Some(pid));
+        match protocol::receive::<Vec<Notice>>(&keeper.socket) {
+            Ok((notices, _)) => notices.into_iter().for_each(|notice| self.note(notice)),
+            Err(_) => self.bury_keeper(),
+        }
+    }
+
+    fn note(&mut self, notice: Notice) {
+        let (id, how) = match notice {
+            Notice::Started(id, pid) => {
+                let started = self.workers.iter_mut().filter(|worker| worker.link.id == id);
+                return started.for_each(|worker| worker.pid = Some(pid));
             }
-            Ok((Notice::NotStarted(id, cause), _)) => (id, format!("could not be created ({cause})")),
-            Ok((Notice::Ended(id, ending), _)) => (id, ending.to_string()),
-            Ok((Notice::Signalled, _)) => return self.is_signalling = false,
-            Ok((Notice::Killed, _)) => {
+            Notice::NotStarted(id, cause) => (id, format!("could not be created ({cause})")),
+            Notice::Ended(id, ending) => (id, ending.to_string()),
+            Notice::Signalled => return self.is_signalling = false,
+            Notice::Killed => {
                 self.is_killing = false;
                 return self.kill(&[]);
             }
-            Err(_) => return self.bury_keeper(),
         };
         self.workers.retain(|worker| worker.link.id != id);
         self.deaths.push((id, Death::Gone(how)));

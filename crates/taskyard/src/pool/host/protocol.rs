@@ -45,6 +45,7 @@ pub enum Order {
     Suspend(bool),
 }
 
+/// The keeper sends lists of these.
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
     Started(WorkerId, Pid),
