@@ -106,7 +106,6 @@ impl TypedValue {
 }
 
 impl Report {
-    #[cold]
     pub fn weight(&self) -> usize {
         let value = self.value.as_ref().map_or(0, |value| value.encoded.len());
         value + self.chain.iter().map(String::len).sum::<usize>()

@@ -15,6 +15,8 @@ pub struct Failure(Box<Details>);
 struct Details {
     kind: FailureKind,
     report: Report,
+    /// Kept, because even a call that is not made slows the loop of `map`.
+    report_weight: usize,
     stderr: String,
     attempts: u32,
 }
@@ -42,7 +44,14 @@ impl Failure {
     }
 
     pub(crate) fn from_error(kind: FailureKind, error: TaskError) -> Self {
-        Self(Box::new(Details { kind, report: *error.0, stderr: String::new(), attempts: 0 }))
+        let report_weight = error.0.weight();
+        Self(Box::new(Details {
+            kind,
+            report: *error.0,
+            report_weight,
+            stderr: String::new(),
+            attempts: 0,
+        }))
     }
 
     pub(crate) fn with_stderr(mut self, stderr: String) -> Self {
@@ -62,7 +71,7 @@ impl Failure {
     /// The memory that it holds, roughly.
     #[inline]
     pub(crate) fn weight(&self) -> usize {
-        self.0.report.weight() + self.0.stderr.len()
+        self.0.report_weight + self.0.stderr.len()
     }
 
     /// The way in which the job failed.
