@@ -8,25 +8,22 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use bytesize::ByteSize;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use taskyard::TaskError;
 
 use super::pipes::{Pipes, TICK};
+use super::printed::{Log, Printed, REPLIES, Silence};
 use super::process::{self, Exit};
-use super::reply::{self, Answer};
+use super::reply::Answer;
 
 const REPLY_DESCRIPTOR: RawFd = 3;
-/// The place of that pipe among the program's, after stdout and stderr.
-const REPLIES: usize = 2;
-const LONGEST_REPLY: usize = 64 << 20;
-/// A longer line of the log is broken.
-const LONGEST_LOG_LINE: usize = 1 << 20;
-/// A program may log its reply as well as send it, so one in the log is not a mistake at once.
-const MISPLACED_GRACE: Duration = Duration::from_millis(500);
 /// How long a program may take to exit once its stdin is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
+
+/// A program that has never replied may not know how, and nothing else would say so.
+const HINT_AFTER: Duration = Duration::from_secs(5);
+const HINT: &[u8] = b"taskyard: still waiting for a worker's first reply; it is to write a line to file descriptor 3, and flush it\n";
 
 #[derive(Serialize)]
 pub struct Request<'a> {
@@ -35,14 +32,12 @@ pub struct Request<'a> {
     pub input: &'a RawValue,
 }
 
-/// Takes whole lines of what the program prints.
-type Log = fn(&[u8]) -> io::Result<()>;
-
 /// Starts its program at the first request, and again whenever that has ended or broken the protocol.
 /// Dropping it closes the program's stdin and waits for it.
 pub struct LongLived {
     words: Vec<OsString>,
     log: Log,
+    is_new: bool,
     running: Option<Running>,
 }
 
@@ -57,29 +52,9 @@ struct Running {
     has_replied: bool,
 }
 
-/// What has come from the program.
-struct Printed {
-    log: Log,
-    /// For each pipe, what follows its last line break.
-    unfinished: [Vec<u8>; 3],
-    /// Whole lines from the descriptor for replies.
-    replies: Vec<u8>,
-    id: u64,
-    /// When the reply to `id` was seen in the log.
-    misplaced_at: Option<Instant>,
-}
-
-/// Why a request got no answer.
-enum Silence {
-    Ended { status: ExitStatus, has_read_any: bool },
-    Misplaced,
-    Invalid(String),
-    Io(io::Error),
-}
-
 impl LongLived {
     pub fn new(words: Vec<OsString>, log: Log) -> Self {
-        Self { words, log, running: None }
+        Self { words, log, is_new: true, running: None }
     }
 
     pub fn ask(&mut self, request: &Request<'_>) -> Answer {
@@ -90,7 +65,8 @@ impl LongLived {
         line.push(b'\n');
         let silence = loop {
             let mut running = self.running.take().map_or_else(|| self.start(), Ok)?;
-            match running.exchange(request.id, &line) {
+            let hint_at = mem::take(&mut self.is_new).then(|| began + HINT_AFTER);
+            match running.exchange(request.id, &line, hint_at) {
                 Ok(answer) => {
                     running.has_replied = true;
                     self.running = Some(running);
@@ -136,13 +112,7 @@ impl LongLived {
                 stderr.map(Into::into),
                 Some(replies.into()),
             ]),
-            printed: Printed {
-                log: self.log,
-                unfinished: Default::default(),
-                replies: Vec::new(),
-                id: 0,
-                misplaced_at: None,
-            },
+            printed: Printed::new(self.log),
             has_replied: false,
         })
     }
@@ -162,8 +132,13 @@ fn pass_for_replies(command: &mut Command, pipe: PipeWriter) {
 }
 
 impl Running {
-    fn exchange(&mut self, id: u64, request: &[u8]) -> Result<Answer, Silence> {
-        (self.printed.id, self.printed.misplaced_at) = (id, None);
+    fn exchange(
+        &mut self,
+        id: u64,
+        request: &[u8],
+        mut hint_at: Option<Instant>,
+    ) -> Result<Answer, Silence> {
+        self.printed.expect_reply_to(id);
         let (mut sent, mut checked) = (0, Instant::now());
         loop {
             if let Some(answer) = self.printed.take_answer()? {
@@ -182,6 +157,9 @@ impl Running {
             if checked.elapsed() >= TICK {
                 checked = Instant::now();
                 has_ended |= self.child.try_wait()?.is_some();
+                hint_at
+                    .take_if(|at| *at <= checked)
+                    .map_or(Ok(()), |_| (self.printed.log)(HINT))?;
             }
             if has_ended {
                 return self.last_words(sent);
@@ -195,7 +173,7 @@ impl Running {
         let status = self.end()?;
         match self.printed.take_answer()? {
             Some(answer) => Ok(answer),
-            None if self.printed.misplaced_at.is_some() => Err(Silence::Misplaced),
+            None if self.printed.has_misplaced_reply() => Err(Silence::Misplaced),
             None => Err(Silence::Ended { status, has_read_any }),
         }
     }
@@ -221,66 +199,5 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let _the_pool_cleans_up = self.end();
-    }
-}
-
-impl Printed {
-    fn take(&mut self, pipe: usize, bytes: &[u8]) -> io::Result<()> {
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        if whole > 0 {
-            let mut lines = mem::take(&mut self.unfinished[pipe]);
-            lines.extend(&bytes[..whole]);
-            if pipe == REPLIES {
-                self.replies.append(&mut lines);
-            } else {
-                if lines.split(|&byte| byte == b'\n').any(|line| self.is_reply(line)) {
-                    self.misplaced_at.get_or_insert_with(Instant::now);
-                }
-                (self.log)(&lines)?;
-            }
-        }
-        self.unfinished[pipe].extend(&bytes[whole..]);
-        let longest = if pipe == REPLIES { LONGEST_REPLY } else { LONGEST_LOG_LINE };
-        if self.unfinished[pipe].len() > longest { self.finish_line(pipe) } else { Ok(()) }
-    }
-
-    fn finish_line(&mut self, pipe: usize) -> io::Result<()> {
-        if self.unfinished[pipe].is_empty() { Ok(()) } else { self.take(pipe, b"\n") }
-    }
-
-    /// A program that has forgotten the line break after its reply would be waited for for ever.
-    fn take_unfinished_replies(&mut self) -> io::Result<()> {
-        for pipe in 0..=REPLIES {
-            if self.is_reply(&self.unfinished[pipe]) {
-                self.finish_line(pipe)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn is_reply(&self, line: &[u8]) -> bool {
-        let line = line.trim_ascii();
-        line.starts_with(b"{") && line.ends_with(b"}") && reply::parse(line, self.id).is_ok()
-    }
-
-    fn take_answer(&mut self) -> Result<Option<Answer>, Silence> {
-        let replies = mem::take(&mut self.replies);
-        match replies.trim_ascii() {
-            [] if self.misplaced_at.is_some_and(|at| at.elapsed() > MISPLACED_GRACE) => {
-                Err(Silence::Misplaced)
-            }
-            [] => Ok(None),
-            reply if reply.len() > LONGEST_REPLY => Err(Silence::Invalid(format!(
-                "it is longer than {}",
-                ByteSize(LONGEST_REPLY as u64)
-            ))),
-            reply => reply::parse(reply, self.id).map(Some).map_err(Silence::Invalid),
-        }
-    }
-}
-
-impl From<io::Error> for Silence {
-    fn from(cause: io::Error) -> Self {
-        Self::Io(cause)
     }
 }

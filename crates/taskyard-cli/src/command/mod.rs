@@ -6,6 +6,7 @@ pub mod json;
 mod line;
 mod long_lived;
 mod pipes;
+mod printed;
 mod process;
 mod reply;
 mod shell;

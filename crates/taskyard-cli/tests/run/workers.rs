@@ -162,3 +162,10 @@ fn tags_keep_their_order() {
     python(&place, "-j3 --jsonl --tag {t}", body, input).ok();
     assert_eq!([place.read("0"), place.read("1")], [numbers(200), numbers(200)]);
 }
+
+#[test]
+fn a_program_that_never_replies_gets_a_hint() {
+    let place = Place::new();
+    let _running = place.start("--worker", &["cat"], "a\n");
+    place.wait_for("stderr", "first reply; it is to write a line to file descriptor 3");
+}
