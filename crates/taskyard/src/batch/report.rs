@@ -54,7 +54,11 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { succeeded, failed, skipped, .. } = self;
-        let (elapsed, rate) = (Duration::from_secs(self.elapsed.as_secs()), self.rate());
+        let elapsed = match self.elapsed.as_secs() {
+            0 => Duration::from_millis(self.elapsed.subsec_millis().into()),
+            seconds => Duration::from_secs(seconds),
+        };
+        let rate = self.rate();
         let decimals = usize::from(rate < 100.0) + usize::from(rate < 1.0);
         write!(
             f,

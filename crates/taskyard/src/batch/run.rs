@@ -21,6 +21,7 @@ use crate::{Error, ErrorKind};
 
 /// An executor gets its thread back after this many steps.
 const STEPS: usize = 4096;
+const LOOK_INTERVAL: Nanos = 1_000_000;
 
 /// Runs `batch`. `unwrap` makes a job of each of the source's items.
 pub(super) async fn run<S: Stream, C: Call>(
@@ -77,6 +78,7 @@ struct Run<'a, C> {
     reporter: Option<Reporter<'a>>,
     began: Nanos,
     next_report: Option<Nanos>,
+    next_look: Nanos,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,6 +129,7 @@ impl<'a, C: Call> Run<'a, C> {
             reporter: batch.reporter,
             began,
             next_report,
+            next_look: began,
         })
     }
 
@@ -209,6 +212,7 @@ impl<'a, C: Call> Run<'a, C> {
         let (ticket, prepared) = match admission {
             Some(Admission::Skip) => {
                 self.progress.skipped += 1;
+                self.look_for_outcomes(context);
                 return Ok(());
             }
             Some(Admission::Fail(ticket, cause)) => {
@@ -231,6 +235,15 @@ impl<'a, C: Call> Run<'a, C> {
     fn submit(&mut self, context: &mut Context<'_>) -> Poll<()> {
         let (job, key) = &mut self.refused;
         self.group.poll_submit(job, *key as u64, context.waker()).map(drop)
+    }
+
+    /// Submitting fetches outcomes on the way, and a long stretch of skipped items submits nothing.
+    #[inline]
+    fn look_for_outcomes(&mut self, context: &mut Context<'_>) {
+        if self.group.outstanding() > 0 && os::now() >= self.next_look {
+            let _in_the_inbox = self.group.poll_ended(context.waker());
+            self.next_look = os::now() + LOOK_INTERVAL;
+        }
     }
 
     /// The next item for the callback.
@@ -295,6 +308,8 @@ impl<'a, C: Call> Run<'a, C> {
         let is_new = self.progress.signal.is_none() && self.sentinel.signal().is_some();
         if is_new {
             (self.progress.signal, self.progress.interrupted) = (self.sentinel.signal(), true);
+            // The sentinel may not have run yet, and the report that follows promises the stop.
+            self.group.stop();
             self.close_intake();
         }
         is_new

@@ -57,8 +57,8 @@ impl<C: Call> Job<C> {
 
     /// Identifies the job among those of its task, in place of its arguments.
     ///
-    /// A [`Batch`](crate::Batch)'s checkpoint knows the item by this key. A plain pool has no use for one, and fails
-    /// the job.
+    /// A [`Batch`](crate::Batch)'s checkpoint knows the item by this key. A plain pool has no use
+    /// for one, and fails the job.
     pub fn unique(mut self, key: impl ToString) -> Self {
         self.unique = Some(key.to_string());
         self

@@ -1,5 +1,6 @@
 //! Which items a checkpoint skips.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -12,7 +13,7 @@ use std::{env, iter};
 use serde::{Deserialize, Serialize};
 use taskyard::{Batch, Call, Job, ResumePoint, Task, TaskError, job, task};
 
-use crate::support::{Board, builder};
+use crate::support::{Board, builder, wait_until};
 use crate::{Rig, counts, say, words};
 
 impl Rig {
@@ -194,4 +195,24 @@ fn a_read_only_run_skips_but_records_nothing() {
     rig.run("a");
     let before = fs::read(&rig.state).unwrap();
     assert_eq!((dry(), fs::read(&rig.state).unwrap()), ([1, 0, 1], before));
+}
+
+#[test]
+fn a_result_does_not_wait_for_the_skipped_items_behind_it() {
+    let (rig, is_delivered) = (Rig::new(), Cell::new(false));
+    rig.run("old old");
+    let mut pulls = 0;
+    let source = words("new old old").inspect(|_| {
+        pulls += 1;
+        match pulls {
+            2 => wait_until("the job has ended", || rig.pool.status().succeeded == 3),
+            3 => assert!(is_delivered.get()),
+            _ => {}
+        }
+    });
+    let report = rig.batch().run(source, |_, _| {
+        is_delivered.set(true);
+        Ok(())
+    });
+    assert_eq!(counts(report.unwrap()), [1, 0, 2]);
 }
