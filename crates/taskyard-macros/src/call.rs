@@ -19,7 +19,7 @@ pub fn expand(function: &Function, options: &Options) -> TokenStream {
     let definition = definition(function, &call);
     let constructor = constructor(function, &call);
     let task = task(function, &call, &task_impl::constants(&name, options));
-    let registration = task_impl::registration(&call, &name);
+    let registration = task_impl::registration(&call, &name, options);
     quote! {
         #(#inherited)*
         const _: () = { #checks };
@@ -79,13 +79,18 @@ fn definition(function: &Function, call: &Ident) -> TokenStream {
     }
 }
 
-fn constructor(function: &Function, call: &Ident) -> TokenStream {
-    let Function { visibility, deprecation, .. } = function;
-    let (parameters, fields): (Vec<_>, Vec<_>) = arguments(function)
+/// The arguments as the parameters of a function, and as the values that it passes on.
+pub fn parameters(function: &Function) -> (Vec<TokenStream>, Vec<TokenStream>) {
+    arguments(function)
         .map(|(Parameter { conditions, ty, .. }, name, _)| {
             (quote!(#(#conditions)* #name: #ty), quote!(#(#conditions)* #name))
         })
-        .unzip();
+        .unzip()
+}
+
+fn constructor(function: &Function, call: &Ident) -> TokenStream {
+    let Function { visibility, deprecation, .. } = function;
+    let (parameters, fields) = parameters(function);
     let doc = format!("Makes a job that calls `{}` in a worker.", call.unraw());
     quote! {
         impl #call {
@@ -151,7 +156,7 @@ fn invocation(function: &Function) -> (TokenStream, TokenStream) {
         };
         values.push(quote!(#(#conditions)* #value));
     }
-    let ident = generated(&function.ident);
+    let ident = generated(&function.body);
     let owner = function.owner.as_ref().map(|owner| quote!(<#owner>::));
     let mut invocation = quote!(#owner #ident(#(#values),*));
     if function.is_async {

@@ -7,6 +7,8 @@ use crate::types;
 
 pub struct Function {
     pub ident: Ident,
+    /// The function that does the work, which `#[background]` renames.
+    pub body: Ident,
     pub visibility: Visibility,
     /// The type whose `impl` block it is in.
     pub owner: Option<Type>,
@@ -44,6 +46,7 @@ impl Function {
         }
         Ok(Self {
             ident: signature.ident.clone(),
+            body: signature.ident.clone(),
             visibility: visibility.clone(),
             owner: owner.cloned(),
             is_async: signature.asyncness.is_some(),

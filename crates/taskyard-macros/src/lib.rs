@@ -1,6 +1,7 @@
 //! The attributes of taskyard. Use them through that crate, which documents them.
 #![forbid(unsafe_code)]
 
+mod background;
 mod call;
 mod derive;
 mod function;
@@ -36,6 +37,31 @@ pub fn task(options: TokenStream, item: TokenStream) -> TokenStream {
             "put `#[task]` on a function, or on the `impl Task` block of a type",
         )),
     };
+    beside(&item, added)
+}
+
+#[expect(missing_docs, reason = "documented where taskyard exports it")]
+#[proc_macro_attribute]
+pub fn background(options: TokenStream, item: TokenStream) -> TokenStream {
+    if methods::is_expanded(&options.clone().into()) {
+        return item;
+    }
+    let options = Options::parse(options.into());
+    let mut item = parse_macro_input!(item as Item);
+    let Item::Fn(body) = &mut item else {
+        let message = "put `#[background]` on a function; a type with `#[task]` on its `impl Task` \
+                       block can be given to `Queue::enqueue`";
+        return beside(&item, Err(Error::new(proc_macro2::Span::call_site(), message)));
+    };
+    let added = Function::take(&body.attrs, &body.vis, &mut body.sig, None).map(|mut function| {
+        let mut added = background::split(&mut function, &mut body.attrs, &mut body.sig);
+        let options = options.unwrap_or_else(|error| {
+            added.extend(error.into_compile_error());
+            Options::default()
+        });
+        added.extend(call::expand(&function, &options));
+        added
+    });
     beside(&item, added)
 }
 

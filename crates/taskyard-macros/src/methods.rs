@@ -3,9 +3,9 @@
 use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Error, ImplItem, ImplItemFn, Item, ItemImpl, Meta, Result, Type};
 
-use crate::call;
 use crate::function::{self, Function};
 use crate::options::Options;
+use crate::{background, call};
 
 /// Gives the items that go beside the block.
 pub fn expand(options: TokenStream, item: &mut Item) -> Result<TokenStream> {
@@ -16,12 +16,14 @@ pub fn expand(options: TokenStream, item: &mut Item) -> Result<TokenStream> {
     };
     let inherited: Vec<_> = function::inherited(&block.attrs).collect();
     let mut added = TokenStream::new();
+    let mut within = TokenStream::new();
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
-            let expanded = expand_method(method, &block.self_ty, &inherited);
+            let expanded = expand_method(method, &block.self_ty, &inherited, &mut within);
             added.extend(expanded.unwrap_or_else(Error::into_compile_error));
         }
     }
+    block.items.push(ImplItem::Verbatim(within));
     // Only now, so that the methods' attributes are spent and raise no errors of their own.
     check(options, block)?;
     Ok(added)
@@ -43,16 +45,21 @@ fn check(options: TokenStream, block: &ItemImpl) -> Result<()> {
     Ok(())
 }
 
+/// Gives the items that go beside the block, and adds to `within` those that go in it.
 fn expand_method(
     method: &mut ImplItemFn,
     owner: &Type,
     inherited: &[Attribute],
+    within: &mut TokenStream,
 ) -> Result<TokenStream> {
-    let Some(attribute) = method.attrs.iter_mut().find(|attribute| {
-        attribute.path().segments.last().is_some_and(|segment| segment.ident == "task")
-    }) else {
+    let is = |attribute: &Attribute, name: &str| {
+        attribute.path().segments.last().is_some_and(|segment| segment.ident == name)
+    };
+    let Some(attribute) = method.attrs.iter_mut().find(|it| is(it, "task") || is(it, "background"))
+    else {
         return Ok(TokenStream::new());
     };
+    let is_background = is(attribute, "background");
     let options = match &attribute.meta {
         Meta::Path(_) => Ok(Options::default()),
         other => other.require_list().and_then(|list| Options::parse(list.tokens.clone())),
@@ -63,6 +70,9 @@ fn expand_method(
 
     let mut function = Function::take(&method.attrs, &method.vis, &mut method.sig, Some(owner))?;
     function.inherited.extend_from_slice(inherited);
+    if is_background {
+        within.extend(background::split(&mut function, &mut method.attrs, &mut method.sig));
+    }
     Ok(call::expand(&function, &options?))
 }
 

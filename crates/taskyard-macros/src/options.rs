@@ -9,7 +9,8 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::{Error, Ident, Lit, Result, Token};
 
-const KEYS: &str = "the options are `name`, `timeout`, `retries` and `backoff`";
+const KEYS: &str = "the options are `name`, `timeout`, `retries`, `backoff`, `queue`, `priority`, \
+                    `delay` and `alias`";
 
 #[derive(Default)]
 pub struct Options {
@@ -17,6 +18,10 @@ pub struct Options {
     timeout: Option<Duration>,
     retries: Option<u32>,
     backoff: Option<Duration>,
+    queue: Option<String>,
+    priority: Option<i32>,
+    delay: Option<Duration>,
+    aliases: Vec<String>,
 }
 
 impl Options {
@@ -33,10 +38,14 @@ impl Options {
             "timeout" => self.timeout.replace(timeout(option)?).is_some(),
             "retries" => self.retries.replace(count(option)?).is_some(),
             "backoff" => self.backoff.replace(duration(option)?).is_some(),
+            "queue" => self.queue.replace(name(option)?).is_some(),
+            "priority" => self.priority.replace(priority(option)?).is_some(),
+            "delay" => self.delay.replace(duration(option)?).is_some(),
+            "alias" => return name(option).map(|alias| self.aliases.push(alias)),
             _ => return Err(option.error(format!("unknown option `{key}`; {KEYS}"))),
         };
         if repeated {
-            return Err(option.error(format!("`{key}` is given twice; {KEYS}, each at most once")));
+            return Err(option.error(format!("`{key}` is given twice; keep one")));
         }
         Ok(())
     }
@@ -55,6 +64,20 @@ impl Options {
             timeout: #timeout,
             retries: #retries,
             backoff: #backoff,
+        })
+    }
+
+    /// A constant expression of taskyard's own `Storage`.
+    pub fn storage(&self) -> TokenStream {
+        let queue = optional(self.queue.as_ref());
+        let priority = optional(self.priority);
+        let delay = optional(self.delay.map(duration_tokens));
+        let aliases = &self.aliases;
+        quote!(::taskyard::__private::Storage {
+            queue: #queue,
+            priority: #priority,
+            delay: #delay,
+            aliases: &[#(#aliases),*],
         })
     }
 }
@@ -79,8 +102,15 @@ fn name(option: &ParseNestedMeta<'_>) -> Result<String> {
     })?;
     match u8::try_from(name.len()) {
         Ok(_) => Ok(name),
-        Err(_) => Err(option.error("a task's name has at most 255 bytes; write a shorter one")),
+        Err(_) => Err(option.error("a name has at most 255 bytes; write a shorter one")),
     }
+}
+
+fn priority(option: &ParseNestedMeta<'_>) -> Result<i32> {
+    value(option, "-1", |literal| match literal {
+        Lit::Int(number) if matches!(number.suffix(), "" | "i32") => number.base10_parse().ok(),
+        _ => None,
+    })
 }
 
 fn count(option: &ParseNestedMeta<'_>) -> Result<u32> {

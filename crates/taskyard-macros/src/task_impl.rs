@@ -28,7 +28,7 @@ pub fn expand(block: &mut ItemImpl, options: &Options) -> Result<TokenStream> {
     let name = options.name_or(&last_segment.ident);
     block.items.push(ImplItem::Verbatim(constants(&name, options)));
     let inherited = function::inherited(&block.attrs);
-    let registration = registration(&block.self_ty, &name);
+    let registration = registration(&block.self_ty, &name, options);
     Ok(quote!(#(#inherited)* const _: () = { #registration };))
 }
 
@@ -43,10 +43,12 @@ pub fn constants(name: &str, options: &Options) -> TokenStream {
 }
 
 /// The items that let a worker find `task` by its `name`.
-pub fn registration(task: &impl ToTokens, name: &str) -> TokenStream {
+pub fn registration(task: &impl ToTokens, name: &str, options: &Options) -> TokenStream {
+    let storage = options.storage();
     quote! {
         impl ::taskyard::NamedTask for #task {
             const NAME: &'static ::core::primitive::str = #name;
+            const STORAGE: ::taskyard::__private::Storage = #storage;
         }
 
         ::taskyard::__private::inventory::submit! {

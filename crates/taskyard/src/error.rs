@@ -23,6 +23,20 @@ pub enum ErrorKind {
     Source,
     /// A batch's callback or hook returned an error.
     Callback,
+    /// The store cannot be reached, read or written: its disk is full, say.
+    Store,
+    /// What is there is no taskyard store, or one of a newer version. It was left as it was.
+    Incompatible,
+    /// There is no such store or job.
+    NotFound,
+    /// The queue is at its capacity. Nothing was enqueued.
+    QueueFull,
+    /// A job's arguments, or the number of jobs, are over the limit. Nothing was enqueued.
+    TooLarge,
+    /// A job cannot be stored as it is: JSON would change an argument, say. Nothing was enqueued.
+    InvalidJob,
+    /// The service has been shut down.
+    Stopped,
 }
 
 impl Error {

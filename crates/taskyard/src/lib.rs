@@ -31,7 +31,13 @@ mod lanes;
 pub mod local;
 mod os;
 mod pool;
+#[cfg(feature = "queue")]
+mod queue;
+#[cfg(feature = "queue")]
+mod service;
 mod task;
+#[cfg(feature = "queue")]
+pub mod testing;
 
 pub use batch::{Batch, Report, ResumePoint};
 pub use error::{Error, ErrorKind};
@@ -39,6 +45,13 @@ pub use pool::{
     Catch, Completions, Full, Handle, Output, Pool, PoolBuilder, Results, Scope, ScopedJob, Status,
     init,
 };
+#[cfg(feature = "queue")]
+pub use queue::{
+    Attempt, Counts, Cursor, Filter, HeldTag, JobId, JobInfo, JobState, Limits, Minute, Page,
+    Queue, QueueInfo, RawCall, ServiceId, ServiceInfo, Storable,
+};
+#[cfg(feature = "queue")]
+pub use service::{Config, Handler, Program, Service, ServiceBuilder, job_id};
 #[cfg(feature = "tokio")]
 pub use task::AsyncState;
 pub use task::{
@@ -49,6 +62,10 @@ pub use task::{
 #[doc = include_str!("task/task.md")]
 pub use taskyard_macros::task;
 
+#[cfg(feature = "queue")]
+#[doc = include_str!("queue/background.md")]
+pub use taskyard_macros::background;
+
 #[doc = include_str!("task/tasks.md")]
 pub use taskyard_macros::tasks;
 
@@ -57,11 +74,13 @@ pub use taskyard_macros::tasks;
 pub mod __private {
     pub use crate::__finish as finish;
     pub use crate::pool::TestWorker;
+    #[cfg(feature = "queue")]
+    pub use crate::queue::default::{enqueue, enqueue_async};
     pub use crate::task::bounds::{Identity, Sendable, check_argument, job_of, lend};
     pub use crate::task::returned::{Describe, ErrorType, Keep, Otherwise, Question, Returned};
     #[cfg(feature = "tokio")]
     pub use crate::task::runtime;
-    pub use crate::task::{Lent, Options, Registration};
+    pub use crate::task::{Lent, Options, Registration, Storage};
     pub use taskyard_macros::CloneAndDebug;
     pub use {inventory, serde};
 }

@@ -1,10 +1,16 @@
 //! Processes, shared memory and clocks: the only code that knows which system it runs on.
 
+#[cfg(feature = "sqlite")]
+mod files;
 mod interrupts;
 mod shared_memory;
 mod tick;
 
+#[cfg(feature = "sqlite")]
+pub(crate) use files::{create_like, create_private, path_from_bytes};
 pub(crate) use interrupts::{Interrupts, Tally};
+#[cfg(feature = "sqlite")]
+pub(crate) use shared_memory::nap_while_equal;
 pub(crate) use shared_memory::{
     CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
 };

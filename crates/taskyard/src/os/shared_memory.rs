@@ -36,6 +36,16 @@ pub(crate) fn sleep_while_equal(word: &AtomicU32, value: u32) {
     let _changed_or_interrupted = futex::wait(word, futex::Flags::empty(), value, None);
 }
 
+/// Like `sleep_while_equal`, for at most `limit`. Where it cannot be woken it sleeps only briefly.
+#[cfg(feature = "sqlite")]
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(crate) fn nap_while_equal(word: &AtomicU32, value: u32, limit: std::time::Duration) {
+    #[cfg(target_os = "linux")]
+    let _ended = futex::wait(word, futex::Flags::empty(), value, limit.try_into().ok().as_ref());
+    #[cfg(not(target_os = "linux"))]
+    std::thread::sleep(limit.min(std::time::Duration::from_millis(10)));
+}
+
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 pub(crate) fn wake_sleepers(word: &AtomicU32) {
     #[cfg(target_os = "linux")]
@@ -63,6 +73,16 @@ impl Mapping {
     #[inline]
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// The memory as atomic words. The mapping must start at a multiple of four bytes.
+    #[cfg(feature = "sqlite")]
+    pub fn words(&self) -> &[AtomicU32] {
+        let start = self.start().cast::<AtomicU32>();
+        assert!(start.is_aligned());
+        // SAFETY: the memory is aligned and stays mapped for as long as `self`. Any bits are a valid
+        // atomic, and others may change one at any time.
+        unsafe { std::slice::from_raw_parts(start, self.len() / size_of::<AtomicU32>()) }
     }
 
     /// Unmaps the memory and, where the system can, frees it in every process.

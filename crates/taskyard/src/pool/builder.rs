@@ -162,8 +162,16 @@ impl PoolBuilder {
     }
 
     /// Has the keeper kill fenced jobs that outlast [`Pool::set_fence`].
+    #[cfg_attr(not(feature = "queue"), allow(dead_code, reason = "only services use it"))]
     pub(crate) fn fenced(mut self) -> Self {
         self.settings.terms.is_fenced = true;
+        self
+    }
+
+    /// Tells the workers where their jobs enqueue.
+    #[cfg(feature = "queue")]
+    pub(crate) fn store(mut self, store: crate::queue::Referral) -> Self {
+        self.settings.terms.store = Some(store);
         self
     }
 

@@ -110,11 +110,13 @@ impl Group {
     }
 
     /// Ends a job as cancelled, and kills it if it is running.
+    #[cfg_attr(not(feature = "queue"), allow(dead_code, reason = "only services use it"))]
     pub fn cancel(&self, id: JobId) {
         self.shared().lock().cancel(id);
     }
 
     /// Ends a job as cancelled, with no attempts, if it has not started.
+    #[cfg_attr(not(feature = "queue"), allow(dead_code, reason = "only services use it"))]
     pub fn recall(&self, id: JobId) {
         self.shared().lock().recall(id);
     }

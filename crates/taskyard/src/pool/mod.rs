@@ -237,6 +237,7 @@ impl Pool {
     }
 
     /// Lets fenced jobs run until `deadline`, a reading of `os::boot_time`. Before the first call, none may.
+    #[cfg_attr(not(feature = "queue"), allow(dead_code, reason = "only services use it"))]
     pub(crate) fn set_fence(&self, deadline: os::Nanos) {
         debug_assert!(
             self.shared().settings.terms.is_fenced,

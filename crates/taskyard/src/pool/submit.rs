@@ -29,6 +29,9 @@ impl Shared {
                 "a pool cannot honour `unique`; give the job to a batch or a queue",
             ));
         }
+        if let Some(placement) = &job.placement {
+            return Err(refusal(placement.refusal()));
+        }
         let options = job.options.or(C::ROUTE.defaults).or(&self.settings.job_defaults);
         let retries = options.retries.unwrap_or(0);
         let mut buffer = Encoded::buffer();

@@ -59,10 +59,13 @@ impl<T: Task> Call for T {
 }
 
 fn run_task<T: Task>(exchange: &mut dyn Exchange) -> Result<(), TaskError> {
-    answer(exchange, |task: T| {
-        drop(Lent::<Configured<T>>::take()?);
-        task.run()
-    })
+    answer(exchange, configure_and_run::<T>)
+}
+
+#[inline]
+pub(super) fn configure_and_run<T: Task>(task: T) -> Result<T::Output, TaskError> {
+    drop(Lent::<Configured<T>>::take()?);
+    task.run()
 }
 
 pub(super) fn answer<A: DeserializeOwned, R: Serialize>(

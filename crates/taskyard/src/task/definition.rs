@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Options, TaskError};
+use super::{Options, Storage, TaskError};
 
 /// A value that a worker can run. Its fields are the arguments.
 ///
@@ -59,4 +59,8 @@ pub trait Task: Serialize + DeserializeOwned + 'static {
 pub trait NamedTask: Task {
     /// The function's or type's name, unless the attribute gives another.
     const NAME: &'static str;
+
+    /// What the attribute says about stored jobs.
+    #[doc(hidden)]
+    const STORAGE: Storage = Storage::UNSET;
 }

@@ -8,6 +8,8 @@ mod definition;
 mod error;
 mod failure;
 mod job;
+#[cfg(feature = "queue")]
+pub mod json;
 mod registry;
 pub mod returned;
 #[cfg(feature = "tokio")]
@@ -23,9 +25,13 @@ pub use definition::{NamedTask, Task};
 pub use error::TaskError;
 pub(crate) use error::{Report, Retry};
 pub use failure::{Failure, FailureKind, Failures};
-pub use job::{Job, Options};
+#[cfg(feature = "queue")]
+pub(crate) use job::Start;
+pub use job::{Job, Options, Storage};
 pub use registry::Registration;
 #[cfg(feature = "tokio")]
 pub use runtime::AsyncState;
+#[cfg(feature = "queue")]
+pub(crate) use state::store_of_worker;
 pub(crate) use state::{ATTEMPT, Residence, Resident};
 pub use state::{Lent, State, attempt, context, worker_slot};

@@ -8,14 +8,58 @@ pub struct Registration {
     /// The module that defines it, for messages.
     module: &'static str,
     pub(crate) runner: Runner,
+    #[cfg(feature = "queue")]
+    pub(crate) stored: super::json::Stored,
 }
 
 inventory::collect!(Registration);
 
+/// A task under its name or one of its aliases.
+#[cfg(feature = "queue")]
+pub(crate) type Named = (&'static str, &'static Registration);
+
 impl Registration {
     /// Describes `T`, which `module` defines.
     pub const fn of<T: NamedTask>(module: &'static str) -> Self {
-        Self { name: T::NAME, module, runner: <T as Call>::ROUTE.runner }
+        Self {
+            name: T::NAME,
+            module,
+            runner: <T as Call>::ROUTE.runner,
+            #[cfg(feature = "queue")]
+            stored: super::json::Stored::of::<T>(),
+        }
+    }
+
+    /// Every name and alias with its task, sorted, and so the same in every process of this build.
+    /// A name that two tasks share is an error.
+    #[cfg(feature = "queue")]
+    pub(crate) fn all() -> Result<&'static [Named], &'static str> {
+        static ALL: std::sync::LazyLock<Result<Vec<Named>, String>> =
+            std::sync::LazyLock::new(|| {
+                let mut all = Vec::new();
+                for task in inventory::iter::<Registration>() {
+                    all.push((task.name, task));
+                    all.extend(task.stored.storage.aliases.iter().map(|&alias| (alias, task)));
+                }
+                all.sort_unstable_by_key(|&(name, _)| name);
+                match all.array_windows().find(|[one, other]| one.0 == other.0) {
+                    Some([(name, one), (_, other)]) => Err(one.clash(name, other)),
+                    None => Ok(all),
+                }
+            });
+        ALL.as_deref().map_err(String::as_str)
+    }
+
+    #[cfg(feature = "queue")]
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn clash(&self, name: &str, other: &Self) -> String {
+        format!(
+            "two tasks are named `{name}`, in `{}` and `{}`; rename one with `#[task(name = \"...\")]`",
+            self.module, other.module
+        )
     }
 
     /// The only task called `name`.
@@ -27,10 +71,7 @@ impl Registration {
                 "the worker program has no task named `{name}`; \
                  if another crate defines it, link that crate with `use that_crate as _;`"
             ),
-            (Some(one), Some(other)) => format!(
-                "two tasks are named `{name}`, in `{}` and `{}`; rename one with `#[task(name = \"...\")]`",
-                one.module, other.module
-            ),
+            (Some(one), Some(other)) => one.clash(name, other),
         };
         Err(TaskError::new(problem).permanent())
     }

@@ -74,6 +74,12 @@ pub fn attempt() -> u32 {
     ATTEMPT.get()
 }
 
+/// The store of the service that this thread works for.
+#[cfg(feature = "queue")]
+pub(crate) fn store_of_worker() -> Option<crate::queue::Referral> {
+    HOME.with_borrow(|home| home.as_ref()?.worker.store().cloned())
+}
+
 struct Context<T>(Arc<T>);
 
 impl<T: DeserializeOwned> Context<T> {
@@ -92,6 +98,8 @@ impl<T: DeserializeOwned> Context<T> {
 /// The worker, as the code that it runs sees it.
 pub(crate) trait Resident {
     fn context(&self) -> Option<&[u8]>;
+    #[cfg(feature = "queue")]
+    fn store(&self) -> Option<&crate::queue::Referral>;
     fn slot(&self) -> usize;
     /// Brackets each `configure`, which does not count against the job's time limit.
     fn configuring(&self, busy: bool);

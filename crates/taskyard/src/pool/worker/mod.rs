@@ -28,6 +28,8 @@ if_processes!({
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Terms {
     pub context: Option<Vec<u8>>,
+    #[cfg(feature = "queue")]
+    pub store: Option<crate::queue::Referral>,
     pub recycle_after: Option<u64>,
     pub recycle_above: Option<u64>,
     pub kill_above: Option<u64>,
@@ -208,6 +210,11 @@ struct Tenant {
 impl Resident for Tenant {
     fn context(&self) -> Option<&[u8]> {
         self.terms.context.as_deref()
+    }
+
+    #[cfg(feature = "queue")]
+    fn store(&self) -> Option<&crate::queue::Referral> {
+        self.terms.store.as_ref()
     }
 
     fn slot(&self) -> usize {

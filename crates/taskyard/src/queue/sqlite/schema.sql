@@ -1,0 +1,135 @@
+-- Version 1. docs/stored-format.md explains it. Times are milliseconds since 1970.
+
+CREATE TABLE meta (
+    filed INTEGER NOT NULL,         -- jobs with higher ids are so far only in `jobs`
+    clock_offset INTEGER NOT NULL,
+    rules TEXT NOT NULL
+);
+INSERT INTO meta VALUES (0, 0, '{}');
+
+-- What was enqueued. A row never changes, and the table has no index, so an enqueue writes one page.
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY,
+    queue TEXT NOT NULL,
+    task TEXT NOT NULL,
+    priority INTEGER NOT NULL,
+    enqueued_at INTEGER NOT NULL,
+    delay INTEGER NOT NULL,
+    tag TEXT,
+    unique_key TEXT,
+    timeout INTEGER,
+    retries INTEGER,
+    backoff INTEGER,
+    args TEXT NOT NULL
+);
+
+-- What has become of a job. One that has no tag and has only ever been ready has no row.
+CREATE TABLE states (
+    id INTEGER PRIMARY KEY,
+    state INTEGER NOT NULL,         -- 0 blocked, 1 delayed, 2 retrying, 3 ready, 4 running,
+                                    -- 5 succeeded, 6 dead, 7 cancelled
+    due_at INTEGER,                 -- NULL: enqueued_at + delay
+    started_at INTEGER,
+    changed_at INTEGER NOT NULL,
+    claim INTEGER,
+    failures INTEGER NOT NULL DEFAULT 0,
+    losses INTEGER NOT NULL DEFAULT 0,
+    is_alone INTEGER NOT NULL DEFAULT 0,
+    turn INTEGER,                   -- NULL: id
+    previous INTEGER,               -- its neighbours in its tag's line
+    next INTEGER,
+    result TEXT                     -- NULL: null
+);
+
+CREATE TABLE attempts (
+    job INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    ended_at INTEGER NOT NULL,
+    took INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    stderr TEXT NOT NULL
+);
+CREATE INDEX attempts_by_job ON attempts (job);
+
+-- Each row stands for the ready jobs with the ids `first` to `last`.
+CREATE TABLE ready (
+    queue TEXT NOT NULL,
+    task TEXT NOT NULL,
+    rank INTEGER NOT NULL,          -- minus the priority
+    due_at INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    first INTEGER NOT NULL,
+    PRIMARY KEY (queue, task, rank, due_at, last)
+) WITHOUT ROWID;
+
+CREATE TABLE timers (
+    queue TEXT NOT NULL,
+    due_at INTEGER NOT NULL,
+    job INTEGER NOT NULL,
+    PRIMARY KEY (queue, due_at, job)
+) WITHOUT ROWID;
+
+CREATE TABLE tags (
+    queue TEXT NOT NULL,
+    tag TEXT NOT NULL,
+    first INTEGER NOT NULL,
+    last INTEGER NOT NULL,
+    length INTEGER NOT NULL,
+    PRIMARY KEY (queue, tag)
+) WITHOUT ROWID;
+
+CREATE TABLE uniques (
+    queue TEXT NOT NULL,
+    task TEXT NOT NULL,
+    unique_key TEXT NOT NULL,
+    job INTEGER NOT NULL,
+    PRIMARY KEY (queue, task, unique_key)
+) WITHOUT ROWID;
+
+-- Jobs that were claimed together, for as long as any of them is running.
+CREATE TABLE claims (
+    token INTEGER PRIMARY KEY,
+    service INTEGER NOT NULL,
+    queue TEXT NOT NULL,
+    running INTEGER NOT NULL,
+    ids TEXT NOT NULL               -- [[first, last], ...]
+);
+
+-- Running jobs that are to be cancelled.
+CREATE TABLE cancellations (job INTEGER PRIMARY KEY);
+
+-- Jobs that succeeded or were cancelled together, in the order for pruning.
+CREATE TABLE endings (
+    serial INTEGER PRIMARY KEY,
+    queue TEXT NOT NULL,
+    task TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL,
+    ids TEXT NOT NULL
+);
+
+CREATE TABLE queues (name TEXT PRIMARY KEY, is_paused INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+
+CREATE TABLE counts (
+    queue TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    task TEXT NOT NULL,
+    jobs INTEGER NOT NULL,
+    PRIMARY KEY (queue, state, task)
+) WITHOUT ROWID;
+
+CREATE TABLE history (
+    start INTEGER NOT NULL,
+    queue TEXT NOT NULL,
+    succeeded INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    dead INTEGER NOT NULL,
+    PRIMARY KEY (start, queue)
+) WITHOUT ROWID;
+
+CREATE TABLE services (
+    id INTEGER PRIMARY KEY,
+    started_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    profile TEXT NOT NULL
+);

@@ -1,0 +1,47 @@
+//! The tasks that a service can run.
+
+use super::builder::Settings;
+use super::call::{self, Preparer};
+use crate::queue::check_name;
+use crate::task::{Options, Registration};
+
+/// Both lists are in the order of the names.
+pub(super) struct Catalog {
+    pub names: Vec<String>,
+    pub tasks: Vec<Known>,
+}
+
+pub(super) struct Known {
+    pub prepare: Preparer,
+    /// For whatever a job does not set itself. Every option is set.
+    pub options: Options,
+}
+
+impl Catalog {
+    pub fn new(settings: &Settings, declared: Vec<(String, Preparer)>) -> Result<Self, String> {
+        let options_of = |name: &str, attribute: &Options| {
+            let from_file = settings.task_options.get(name).unwrap_or(&Options::UNSET);
+            from_file.or(attribute).or(&settings.job_defaults)
+        };
+        let mut all = Vec::new();
+        for (index, (name, task)) in Registration::all()?.iter().enumerate() {
+            let options = options_of(task.name(), &task.stored.defaults);
+            all.push((name.to_string(), Known { prepare: call::linked(index), options }));
+        }
+        for (name, prepare) in declared {
+            check_name("task", &name)?;
+            let options = options_of(&name, &Options::UNSET);
+            all.push((name, Known { prepare, options }));
+        }
+        all.sort_by(|(one, _), (other, _)| one.cmp(other));
+        if let Some([(name, _), _]) = all.array_windows().find(|[one, other]| one.0 == other.0) {
+            return Err(format!("two tasks are named `{name}`; declare one under another name"));
+        }
+        let (names, tasks) = all.into_iter().unzip();
+        Ok(Self { names, tasks })
+    }
+
+    pub fn knows(&self, task: &str) -> bool {
+        self.names.binary_search_by(|name| name.as_str().cmp(task)).is_ok()
+    }
+}
