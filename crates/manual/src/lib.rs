@@ -14,5 +14,6 @@ pages! {
     readme: "README.md",
     pool: "docs/pool.md",
     batches: "docs/batches.md",
+    schedules: "docs/schedules.md",
     local: "docs/local.md",
 }

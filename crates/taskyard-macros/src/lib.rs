@@ -8,6 +8,8 @@ mod function;
 mod methods;
 mod options;
 mod parameter;
+#[cfg(feature = "queue")]
+mod scheduled;
 mod task_impl;
 mod types;
 
@@ -62,6 +64,22 @@ pub fn background(options: TokenStream, item: TokenStream) -> TokenStream {
         added.extend(call::expand(&function, &options));
         added
     });
+    beside(&item, added)
+}
+
+#[cfg(feature = "queue")]
+#[expect(missing_docs, reason = "documented where taskyard exports it")]
+#[proc_macro_attribute]
+pub fn scheduled(options: TokenStream, item: TokenStream) -> TokenStream {
+    if methods::is_expanded(&options.clone().into()) {
+        return item;
+    }
+    let mut item = parse_macro_input!(item as Item);
+    let added = match &mut item {
+        Item::Fn(item) => Function::take(&item.attrs, &item.vis, &mut item.sig, None)
+            .and_then(|function| scheduled::expand(&function, options.into())),
+        _ => Err(Error::new(proc_macro2::Span::call_site(), "put `#[scheduled]` on a function")),
+    };
     beside(&item, added)
 }
 

@@ -55,14 +55,15 @@ fn expand_method(
     let is = |attribute: &Attribute, name: &str| {
         attribute.path().segments.last().is_some_and(|segment| segment.ident == name)
     };
-    let Some(attribute) = method.attrs.iter_mut().find(|it| is(it, "task") || is(it, "background"))
-    else {
+    let is_ours =
+        |it: &&mut Attribute| ["task", "background", "scheduled"].iter().any(|name| is(it, name));
+    let Some(attribute) = method.attrs.iter_mut().find(is_ours) else {
         return Ok(TokenStream::new());
     };
-    let is_background = is(attribute, "background");
-    let options = match &attribute.meta {
-        Meta::Path(_) => Ok(Options::default()),
-        other => other.require_list().and_then(|list| Options::parse(list.tokens.clone())),
+    let written = attribute.clone();
+    let options = match &written.meta {
+        Meta::Path(_) => Ok(TokenStream::new()),
+        other => other.require_list().map(|list| list.tokens.clone()),
     };
     // The attribute stays, with nothing left to do: without it, its import would count as unused.
     let path = attribute.path();
@@ -70,10 +71,14 @@ fn expand_method(
 
     let mut function = Function::take(&method.attrs, &method.vis, &mut method.sig, Some(owner))?;
     function.inherited.extend_from_slice(inherited);
-    if is_background {
+    #[cfg(feature = "queue")]
+    if is(&written, "scheduled") {
+        return crate::scheduled::expand(&function, options?);
+    }
+    if is(&written, "background") {
         within.extend(background::split(&mut function, &mut method.attrs, &mut method.sig));
     }
-    Ok(call::expand(&function, &options?))
+    Ok(call::expand(&function, &Options::parse(options?)?))
 }
 
 /// Whether these are the options of an attribute that `#[tasks]` has dealt with.

@@ -27,11 +27,12 @@ pub struct Options {
 impl Options {
     pub fn parse(tokens: TokenStream) -> Result<Self> {
         let mut options = Self::default();
-        syn::meta::parser(|option| options.set(&option)).parse2(tokens)?;
+        syn::meta::parser(|option| options.set(&option, KEYS)).parse2(tokens)?;
         Ok(options)
     }
 
-    fn set(&mut self, option: &ParseNestedMeta<'_>) -> Result<()> {
+    /// `keys` says which there are, in case this is none of them.
+    pub fn set(&mut self, option: &ParseNestedMeta<'_>, keys: &str) -> Result<()> {
         let key = option.path.to_token_stream().to_string();
         let repeated = match key.as_str() {
             "name" => self.name.replace(name(option)?).is_some(),
@@ -42,12 +43,14 @@ impl Options {
             "priority" => self.priority.replace(priority(option)?).is_some(),
             "delay" => self.delay.replace(duration(option)?).is_some(),
             "alias" => return name(option).map(|alias| self.aliases.push(alias)),
-            _ => return Err(option.error(format!("unknown option `{key}`; {KEYS}"))),
+            _ => return Err(option.error(format!("unknown option `{key}`; {keys}"))),
         };
-        if repeated {
-            return Err(option.error(format!("`{key}` is given twice; keep one")));
-        }
-        Ok(())
+        once(option, repeated)
+    }
+
+    #[cfg(feature = "queue")]
+    pub fn queue(&self) -> Option<&str> {
+        self.queue.as_deref()
     }
 
     /// The name of the task that is defined as `ident`.
@@ -82,8 +85,16 @@ impl Options {
     }
 }
 
+pub fn once(option: &ParseNestedMeta<'_>, is_repeated: bool) -> Result<()> {
+    if is_repeated {
+        let key = option.path.to_token_stream();
+        return Err(option.error(format!("`{key}` is given twice; keep one")));
+    }
+    Ok(())
+}
+
 /// Reads `= literal`. `read` refuses a literal of the wrong kind, which `example` then shows.
-fn value<T>(
+pub fn value<T>(
     option: &ParseNestedMeta<'_>,
     example: &str,
     read: impl FnOnce(Lit) -> Option<T>,
@@ -120,7 +131,7 @@ fn count(option: &ParseNestedMeta<'_>) -> Result<u32> {
     })
 }
 
-fn duration(option: &ParseNestedMeta<'_>) -> Result<Duration> {
+pub fn duration(option: &ParseNestedMeta<'_>) -> Result<Duration> {
     let text = value(option, "\"15s\"", |literal| match literal {
         Lit::Str(text) => Some(text),
         _ => None,
@@ -137,12 +148,12 @@ fn timeout(option: &ParseNestedMeta<'_>) -> Result<Duration> {
     }
 }
 
-fn duration_tokens(duration: Duration) -> TokenStream {
+pub fn duration_tokens(duration: Duration) -> TokenStream {
     let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
     quote!(::core::time::Duration::new(#seconds, #nanoseconds))
 }
 
-fn optional(value: Option<impl ToTokens>) -> TokenStream {
+pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
     match value {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),

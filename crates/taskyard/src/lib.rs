@@ -34,6 +34,8 @@ mod pool;
 #[cfg(feature = "queue")]
 mod queue;
 #[cfg(feature = "queue")]
+mod schedule;
+#[cfg(feature = "queue")]
 mod service;
 mod task;
 #[cfg(feature = "queue")]
@@ -47,9 +49,11 @@ pub use pool::{
 };
 #[cfg(feature = "queue")]
 pub use queue::{
-    Attempt, Counts, Cursor, Filter, HeldTag, JobId, JobInfo, JobState, Limits, Minute, Page,
-    Queue, QueueInfo, RawCall, ServiceId, ServiceInfo, Storable,
+    Attempt, Counts, Cursor, Filter, HeldTag, JobId, JobInfo, JobState, LastRun, Limits, Minute,
+    Page, Queue, QueueInfo, RawCall, ScheduleInfo, ServiceId, ServiceInfo, Storable,
 };
+#[cfg(feature = "queue")]
+pub use schedule::Timing;
 #[cfg(feature = "queue")]
 pub use service::{Config, Handler, Program, Service, ServiceBuilder, job_id};
 #[cfg(feature = "tokio")]
@@ -66,6 +70,10 @@ pub use taskyard_macros::task;
 #[doc = include_str!("queue/background.md")]
 pub use taskyard_macros::background;
 
+#[cfg(feature = "queue")]
+#[doc = include_str!("schedule/scheduled.md")]
+pub use taskyard_macros::scheduled;
+
 #[doc = include_str!("task/tasks.md")]
 pub use taskyard_macros::tasks;
 
@@ -76,6 +84,8 @@ pub mod __private {
     pub use crate::pool::TestWorker;
     #[cfg(feature = "queue")]
     pub use crate::queue::default::{enqueue, enqueue_async};
+    #[cfg(feature = "queue")]
+    pub use crate::schedule::Declaration;
     pub use crate::task::bounds::{Identity, Sendable, check_argument, job_of, lend};
     pub use crate::task::returned::{Describe, ErrorType, Keep, Otherwise, Question, Returned};
     #[cfg(feature = "tokio")]

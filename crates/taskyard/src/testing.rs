@@ -68,10 +68,11 @@ impl TestQueue {
         self.run_ready_with(|service| service)
     }
 
-    /// Like [`run_ready`](Self::run_ready), with other settings, such as a context.
+    /// Like [`run_ready`](Self::run_ready), with other settings, such as a context. With
+    /// [`scheduling(true)`](ServiceBuilder::scheduling), the schedules that are due run too.
     #[track_caller]
     pub fn run_ready_with(&self, set: impl FnOnce(ServiceBuilder) -> ServiceBuilder) -> Counts {
-        let builder = set(Service::builder(self).concurrency(1).in_process(true));
+        let builder = set(Service::builder(self).concurrency(1).in_process(true).scheduling(false));
         let run = || {
             let service = builder.start_aside()?;
             service.drain_with(Retries::Left)?;

@@ -13,6 +13,11 @@ const ITEMS: u64 = 100_000_000;
 /// `batch` is as for [`throughput`](crate::throughput). Call this on the main thread.
 pub fn idle(mut batch: impl FnMut(u64) -> Vec<u64>) {
     assert!(batch(BATCH).into_iter().eq((0..BATCH).map(tiny)));
+    idle_cost();
+}
+
+/// Prints the CPU time of this process's other threads, and of its descendants, once they settle.
+pub fn idle_cost() {
     thread::sleep(SETTLE);
 
     let mut threads = threads_of_tree(process::id());

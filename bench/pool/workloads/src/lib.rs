@@ -9,7 +9,7 @@ mod uneven;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use footprint::{idle, memory, peak_memory};
+pub use footprint::{idle, idle_cost, memory, peak_memory};
 pub use uneven::{churn, uneven};
 
 /// The size of every pool.

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 
 use super::store::Change;
 use super::{Counts, Cursor, Filter, HeldTag, JobId, JobInfo, Limits, Minute, Page, Queue};
-use super::{MOST_BYTES, QueueInfo, QueueRule, ServiceInfo, check_name};
+use super::{MOST_BYTES, QueueInfo, QueueRule, ScheduleInfo, ServiceInfo, check_name};
 use crate::{Error, ErrorKind};
 
 /// How many jobs are fetched or changed in one step, when there may be very many.
@@ -188,6 +188,12 @@ async_forms! {
     held_tags_async(queue: Option<&str> = queue.map(str::to_owned), limit: usize) -> Vec<HeldTag>
         => held_tags(queue.as_deref(), limit);
     history_async(span: Duration) -> Vec<Minute> => history(span);
+    schedules_async() -> Vec<ScheduleInfo> => schedules();
+    schedule_async(name: &str = name.to_owned()) -> Option<ScheduleInfo> => schedule(&name);
+    remove_schedule_async(name: &str = name.to_owned()) -> bool => remove_schedule(&name);
+    pause_schedule_async(name: &str = name.to_owned()) -> () => pause_schedule(&name);
+    resume_schedule_async(name: &str = name.to_owned()) -> () => resume_schedule(&name);
+    run_schedule_async(name: &str = name.to_owned()) -> JobId => run_schedule(&name);
     services_async() -> Vec<ServiceInfo> => services();
     now_async() -> SystemTime => now();
 }

@@ -7,6 +7,7 @@ mod filter;
 mod manage;
 mod records;
 mod rules;
+mod schedules;
 mod signal;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -30,6 +31,10 @@ pub use records::{
 };
 pub use rules::Limits;
 pub(crate) use rules::{DEFAULT_QUEUE, MOST_BYTES, QueueRule, Rules, TaskRule};
+pub(crate) use schedules::{
+    Definition, Entry, RunOptions, SCHEDULED_QUEUE, SCHEDULES_AT_ONCE, read_changes, wrong_schedule,
+};
+pub use schedules::{LastRun, ScheduleInfo};
 pub(crate) use signal::Signal;
 pub(crate) use storable::check_name;
 pub use storable::{RawCall, Storable};

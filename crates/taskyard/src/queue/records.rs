@@ -283,6 +283,8 @@ pub struct ServiceInfo {
     pub queues: BTreeMap<String, usize>,
     /// The tasks that it can run, with their aliases.
     pub tasks: Vec<String>,
+    /// Whether it [fires schedules](crate::ServiceBuilder::scheduling).
+    pub is_scheduling: bool,
     /// When it took its lease.
     pub started_at: SystemTime,
     /// When its lease ends, unless it is renewed.

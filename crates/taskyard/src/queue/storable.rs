@@ -64,9 +64,7 @@ impl Storable for RawCall {
         check_name("task", &task).map_err(|problem| Error::new(ErrorKind::InvalidJob, problem))?;
         serde_json::from_str::<IgnoredAny>(&args)
             .map_err(|cause| unstorable(&task, format!("its arguments are not JSON: {cause}")))?;
-        let tasks = Registration::all().unwrap_or_default();
-        let known = tasks.binary_search_by_key(&&*task, |&(name, _)| name);
-        let storage = known.map_or(&Storage::UNSET, |index| tasks[index].1.stored.storage);
+        let storage = Storage::of_task(&task);
         Ok(Encoded { task: task.into(), args, storage })
     }
 }

@@ -10,10 +10,11 @@ use serde::Serialize;
 
 use super::call::{self, Handler, Preparer};
 use super::catalog::Catalog;
+use super::config::ScheduleSection;
 use super::control::Shared;
-use super::{Service, steward};
+use super::{Service, scheduler, steward};
 use crate::queue::store::Retention;
-use crate::queue::{Rules, check_name};
+use crate::queue::{Rules, SCHEDULED_QUEUE, check_name};
 use crate::task::Options;
 use crate::{Error, ErrorKind, Pool, PoolBuilder, Queue};
 
@@ -31,12 +32,19 @@ pub(super) struct Settings {
     pub job_defaults: Options,
     /// What a configuration file says in place of tasks' attributes.
     pub task_options: BTreeMap<String, Options>,
+    pub is_scheduling: bool,
+    /// A configuration file's schedules, and the tasks that it declares as programs.
+    pub schedules: BTreeMap<String, ScheduleSection>,
+    pub programs: BTreeSet<String>,
     pool_settings: Vec<PoolSetting>,
 }
 
 impl Settings {
     pub fn serves(&self, queue: &str) -> bool {
-        self.only_queues.as_ref().is_none_or(|only| only.contains(queue))
+        match &self.only_queues {
+            Some(only) => only.contains(queue),
+            None => self.is_scheduling || queue != SCHEDULED_QUEUE,
+        }
     }
 
     pub fn concurrency_of(&self, queue: &str) -> usize {
@@ -91,6 +99,9 @@ impl ServiceBuilder {
                 backoff: Some(Duration::from_secs(1)),
             },
             task_options: BTreeMap::new(),
+            is_scheduling: true,
+            schedules: BTreeMap::new(),
+            programs: BTreeSet::new(),
             pool_settings: Vec::new(),
         };
         Self { queue: queue.clone(), settings, declared: Vec::new(), rules: None }
@@ -116,6 +127,15 @@ impl ServiceBuilder {
     /// Serves only the queues with these names. By default it serves all, including later ones.
     pub fn only_queues(mut self, queues: impl IntoIterator<Item: Into<String>>) -> Self {
         self.settings.only_queues = Some(queues.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Whether the service takes part in [schedules](macro@crate::scheduled), as it does by default.
+    ///
+    /// If not, it declares and fires none, and serves the queue `scheduled` only if
+    /// [`only_queues`](Self::only_queues) names it.
+    pub fn scheduling(mut self, scheduling: bool) -> Self {
+        self.settings.is_scheduling = scheduling;
         self
     }
 
@@ -221,6 +241,9 @@ impl ServiceBuilder {
         let Self { queue, settings, declared, rules } = self;
         let catalog = settings.check().and_then(|()| Catalog::new(&settings, declared));
         let catalog = catalog.map_err(|problem| Error::new(ErrorKind::Config, problem))?;
+        let schedules =
+            settings.is_scheduling.then(|| scheduler::declarations(&settings, &catalog));
+        let schedules = schedules.transpose()?;
         if let Some(new) = rules {
             queue.store().rules_update(&|rules| {
                 rules.queues.retain(|name, rule| !rule.is_from_file || !settings.serves(name));
@@ -230,7 +253,9 @@ impl ServiceBuilder {
         }
         let shared = Arc::new(Shared::new(queue, settings, catalog));
         steward::start(&shared)?;
-        Ok(Service(shared))
+        let service = Service(shared);
+        schedules.map_or(Ok(()), |declared| scheduler::start(&service.0, declared))?;
+        Ok(service)
     }
 }
 

@@ -15,23 +15,27 @@ pub(super) struct Known {
     pub prepare: Preparer,
     /// For whatever a job does not set itself. Every option is set.
     pub options: Options,
+    /// In place of those retries, for a schedule's run.
+    pub run_retries: u32,
 }
 
 impl Catalog {
     pub fn new(settings: &Settings, declared: Vec<(String, Preparer)>) -> Result<Self, String> {
-        let options_of = |name: &str, attribute: &Options| {
+        let known = |name: &str, prepare, attribute: &Options| {
             let from_file = settings.task_options.get(name).unwrap_or(&Options::UNSET);
-            from_file.or(attribute).or(&settings.job_defaults)
+            let own = from_file.or(attribute);
+            let run_retries = own.retries.unwrap_or(0);
+            Known { prepare, options: own.or(&settings.job_defaults), run_retries }
         };
         let mut all = Vec::new();
         for (index, (name, task)) in Registration::all()?.iter().enumerate() {
-            let options = options_of(task.name(), &task.stored.defaults);
-            all.push((name.to_string(), Known { prepare: call::linked(index), options }));
+            let task = known(task.name(), call::linked(index), &task.stored.defaults);
+            all.push((name.to_string(), task));
         }
         for (name, prepare) in declared {
             check_name("task", &name)?;
-            let options = options_of(&name, &Options::UNSET);
-            all.push((name, Known { prepare, options }));
+            let task = known(&name, prepare, &Options::UNSET);
+            all.push((name, task));
         }
         all.sort_by(|(one, _), (other, _)| one.cmp(other));
         if let Some([(name, _), _]) = all.array_windows().find(|[one, other]| one.0 == other.0) {

@@ -1,7 +1,8 @@
 //! The service: it claims stored jobs, runs them in pools, and records how they end.
 //!
 //! One thread, the `steward`, keeps the lease and tidies the store. Each named queue has a pool and a
-//! thread of its own, its `feeder`. They meet only in `control`.
+//! thread of its own, its `feeder`. The `scheduler` is a thread that enqueues the runs of
+//! schedules. They meet only in `control`.
 
 mod appetite;
 mod builder;
@@ -11,6 +12,7 @@ mod config;
 mod control;
 mod feeder;
 mod observe;
+mod scheduler;
 mod signals;
 mod steward;
 mod verdict;

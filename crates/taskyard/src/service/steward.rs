@@ -36,6 +36,7 @@ pub(super) fn start(shared: &Arc<Shared>) -> Result<(), Error> {
         pid: process::id(),
         queues: [(first.clone(), shared.settings.concurrency_of(&first))].into(),
         tasks: shared.catalog.names.clone(),
+        is_scheduling: shared.settings.is_scheduling,
     };
     let now = Instant::now();
     let mut steward = Steward {

@@ -61,6 +61,12 @@ pub struct Storage {
 #[allow(missing_docs)]
 impl Storage {
     pub const UNSET: Self = Self { queue: None, priority: None, delay: None, aliases: &[] };
+
+    /// That of the task with this name, if this program has one.
+    #[cfg(feature = "queue")]
+    pub(crate) fn of_task(name: &str) -> &'static Self {
+        super::Registration::named(name).map_or(&Self::UNSET, |task| task.stored.storage)
+    }
 }
 
 /// The options that a job, an attribute and a runner can each set.

@@ -50,6 +50,13 @@ impl Registration {
         ALL.as_deref().map_err(String::as_str)
     }
 
+    /// The task with this name or alias.
+    #[cfg(feature = "queue")]
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        let tasks = Self::all().ok()?;
+        tasks.binary_search_by_key(&name, |&(name, _)| name).ok().map(|index| tasks[index].1)
+    }
+
     #[cfg(feature = "queue")]
     pub(crate) fn name(&self) -> &'static str {
         self.name

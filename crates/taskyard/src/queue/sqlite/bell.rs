@@ -22,7 +22,7 @@ use crate::queue::store::{FALLBACK_POLL, Topic};
 
 /// Queues whose names hash alike share a channel, which costs only needless wake-ups.
 const QUEUE_CHANNELS: usize = 254;
-const CHANNELS: usize = 2 + 2 * QUEUE_CHANNELS;
+const CHANNELS: usize = 3 + 2 * QUEUE_CHANNELS;
 /// The word that listeners sleep on, then two for each channel.
 const SIZE: usize = 4096;
 
@@ -48,8 +48,9 @@ impl From<Topic<'_>> for Channel {
         Self(match topic {
             Topic::Queues => 0,
             Topic::Progress => 1,
-            Topic::Work(queue) => 2 + 2 * hash(queue),
-            Topic::Orders(queue) => 3 + 2 * hash(queue),
+            Topic::Schedules => 2,
+            Topic::Work(queue) => 3 + 2 * hash(queue),
+            Topic::Orders(queue) => 4 + 2 * hash(queue),
         })
     }
 }

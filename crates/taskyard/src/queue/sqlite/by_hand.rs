@@ -39,7 +39,7 @@ impl Transaction<'_> {
             (Change::Delete, state) if state != State::Running => {
                 self.leave(&job)?;
                 if !has_ended {
-                    self.let_go(&mut job)?;
+                    self.let_go(&mut job, State::Cancelled)?;
                 }
                 self.db.run("DELETE FROM states WHERE id = ?", [id])?;
                 self.delete_payloads(id, id)?;

@@ -223,7 +223,8 @@ impl Transaction<'_> {
         let (before, mut last) = (haul.jobs.len(), run.last);
         while let Some(row) = rows.next()? {
             let id = row.get(0)?;
-            if let Some(key) = row.get_ref(3)?.as_str_or_null()? {
+            let key = row.get_ref(3)?.as_str_or_null()?;
+            if let Some(key) = key {
                 self.free_key(exchange.queue, &exchange.tasks[task], key, id)?;
             }
             // Whatever somebody has written there is for this job alone to fail on.
@@ -235,6 +236,7 @@ impl Transaction<'_> {
                 task,
                 args,
                 is_tagged: row.get(2)?,
+                is_run: key.is_some_and(|key| key.starts_with(RUN_KEY_PREFIX)),
                 options: entry::options(row, 4)?,
                 failures: row.get(7)?,
                 losses: row.get(8)?,

@@ -66,12 +66,13 @@ impl Transaction<'_> {
 
     /// For a job that has left an unfinished state.
     pub fn end(&mut self, job: &mut Entry, state: State) -> Result<()> {
-        self.let_go(job)?;
+        self.let_go(job, state)?;
         self.enter(job, state)
     }
 
-    /// Gives up the job's unique key and its place in its tag.
-    pub fn let_go(&mut self, job: &mut Entry) -> Result<()> {
+    /// Gives up the job's unique key and its place in its tag, as it ends in `state`.
+    pub fn let_go(&mut self, job: &mut Entry, state: State) -> Result<()> {
+        self.tell_schedule(job, state)?;
         self.free_unique(job)?;
         self.quit_tag(job)
     }

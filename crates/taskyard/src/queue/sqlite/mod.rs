@@ -14,6 +14,7 @@ mod open;
 mod prune;
 mod ready;
 mod reports;
+mod schedules;
 mod search;
 mod services;
 mod spans;
@@ -230,6 +231,24 @@ impl Store for Sqlite {
 
     fn service_list(&self) -> Result<Vec<ServiceInfo>, Error> {
         self.read(services::list)
+    }
+
+    fn schedule_get(&self, name: &str) -> Result<Option<StoredSchedule>, Error> {
+        self.read(|reader, _| schedules::get(reader, name))
+    }
+
+    fn schedule_list(
+        &self,
+        after: Revision,
+        limit: usize,
+    ) -> Result<(Vec<StoredSchedule>, Millis), Error> {
+        self.read(|reader, now| Ok((schedules::list(reader, after, limit)?, now)))
+    }
+
+    fn schedule_write(&self, writes: &[ScheduleWrite]) -> Result<Vec<Written>, Error> {
+        self.write(|transaction| {
+            writes.iter().map(|write| transaction.write_schedule(write)).collect()
+        })
     }
 
     fn watch(&self, topic: Topic<'_>, waker: &Waker) {

@@ -3,9 +3,10 @@
 CREATE TABLE meta (
     filed INTEGER NOT NULL,         -- jobs with higher ids are so far only in `jobs`
     clock_offset INTEGER NOT NULL,
-    rules TEXT NOT NULL
+    rules TEXT NOT NULL,
+    revision INTEGER NOT NULL       -- the highest that a schedule has had
 );
-INSERT INTO meta VALUES (0, 0, '{}');
+INSERT INTO meta VALUES (0, 0, '{}', 0);
 
 -- What was enqueued. A row never changes, and the table has no index, so an enqueue writes one page.
 CREATE TABLE jobs (
@@ -132,4 +133,15 @@ CREATE TABLE services (
     started_at INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
     profile TEXT NOT NULL
+);
+
+CREATE TABLE schedules (
+    name TEXT PRIMARY KEY,
+    revision INTEGER NOT NULL UNIQUE,
+    current_job INTEGER,            -- the run that was enqueued last, until it ends
+    last_job INTEGER,               -- the run that ended last
+    last_state INTEGER,
+    last_claimed_at INTEGER,
+    last_ended_at INTEGER,
+    document TEXT NOT NULL
 );

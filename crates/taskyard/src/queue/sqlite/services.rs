@@ -71,13 +71,14 @@ pub(super) fn list(reader: &Connection, now: Millis) -> Result<Vec<ServiceInfo>>
                FROM services ORDER BY started_at, id";
     reader.all(sql, [], |row| {
         let (id, started_at, expires_at): (i64, _, _) = row.try_into()?;
-        let Profile { host, pid, queues, tasks } = sql::from_json(row, 3)?;
+        let Profile { host, pid, queues, tasks, is_scheduling } = sql::from_json(row, 3)?;
         Ok(ServiceInfo {
             id: ServiceId(id as u64),
             host,
             pid,
             queues,
             tasks,
+            is_scheduling,
             started_at: time_of(started_at),
             expires_at: time_of(expires_at),
             is_expired: expires_at <= now,

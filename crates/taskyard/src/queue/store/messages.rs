@@ -108,6 +108,8 @@ pub(crate) struct Claimed {
     pub task: usize,
     pub args: String,
     pub is_tagged: bool,
+    /// Whether its unique key makes it a schedule's run.
+    pub is_run: bool,
     pub options: Options,
     pub failures: u32,
     /// How many times it was lost with a service.
@@ -146,6 +148,7 @@ pub(crate) struct Profile {
     pub pid: u32,
     pub queues: BTreeMap<String, usize>,
     pub tasks: Vec<String>,
+    pub is_scheduling: bool,
 }
 
 /// How a renewal found the service's lease.
@@ -170,4 +173,6 @@ pub(crate) enum Topic<'a> {
     Queues,
     /// Some job has had an outcome or been changed by hand, or a queue has been paused.
     Progress,
+    /// A schedule has a new revision.
+    Schedules,
 }

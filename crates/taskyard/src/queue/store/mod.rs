@@ -32,6 +32,14 @@
 //!   it is lost with its service, until it is claimed again or changed by hand. An outcome counts
 //!   only if its token is the job's, and then uses the token up, so sending it twice is harmless.
 //!
+//! # Schedules
+//!
+//! A store keeps each schedule as a [`ScheduleRecord`], and does one thing to it unasked. When a job
+//! whose unique key is [`RUN_KEY_PREFIX`] and a schedule's name succeeds, dies, is cancelled or is
+//! deleted before it has ended, then in the same step, if that schedule exists: the job becomes its
+//! `last`, its `current` is cleared if it is this job, and it gets a new revision. It does not matter
+//! whether the job still holds the key. An import of a job that has already ended does nothing.
+//!
 //! # Failure
 //!
 //! A call that returns `Ok` is as durable as the store's URL asks. Every call has a deadline. Its
@@ -40,6 +48,7 @@
 #[cfg(test)]
 pub(super) mod contract;
 mod messages;
+mod schedules;
 mod time;
 
 use std::task::Waker;
@@ -49,6 +58,7 @@ use super::{Cursor, Filter, HeldTag, JobId, JobInfo, Minute, Page, QueueInfo, Ru
 use super::{ServiceId, ServiceInfo};
 use crate::Error;
 pub(crate) use messages::*;
+pub(crate) use schedules::*;
 pub(crate) use time::{Millis, duration_of, millis_in, millis_of, time_of};
 
 /// The longest that a watcher sleeps, for changes whose maker could not announce them.
@@ -144,6 +154,22 @@ pub(crate) trait Store: Send + Sync {
 
     /// Every service that has not been removed, the oldest first.
     fn service_list(&self) -> Result<Vec<ServiceInfo>, Error>;
+
+    fn schedule_get(&self, name: &str) -> Result<Option<StoredSchedule>, Error>;
+
+    /// The first `limit` schedules whose revisions are above `after`, by revision, and the time. A
+    /// removal does not show. Its cost does not depend on how many schedules it leaves out.
+    fn schedule_list(
+        &self,
+        after: Revision,
+        limit: usize,
+    ) -> Result<(Vec<StoredSchedule>, Millis), Error>;
+
+    /// Does each write wholly or not at all, in order, and answers each. A record that is stored gets
+    /// a new revision. They come together to share a commit, at most 256 of them.
+    ///
+    /// To copy schedules, list them, and write their records with nothing `expected`.
+    fn schedule_write(&self, writes: &[ScheduleWrite]) -> Result<Vec<Written>, Error>;
 
     /// Wakes `waker` once: promptly after the next change to `topic` that any process commits once
     /// this has returned, and within [`FALLBACK_POLL`] in any case. So a caller watches, looks, and

@@ -5,8 +5,8 @@ use std::num::NonZero;
 
 use serde::{Deserialize, Serialize};
 
-use super::Program;
 use super::values::{Bytes, Name, Span, Words};
+use super::{Program, ScheduleSection};
 use crate::queue::MOST_BYTES;
 
 type Sections<T> = Option<BTreeMap<Name, Option<T>>>;
@@ -18,10 +18,12 @@ pub(super) struct File {
     pub lease: Option<Span<100>>,
     pub shutdown_timeout: Option<Span<0>>,
     pub only_queues: Option<Vec<Name>>,
+    pub scheduling: Option<bool>,
     pub keep: Option<Keep>,
     pub workers: Option<Workers>,
     queues: Sections<QueueSection>,
     tasks: Sections<CheckedTask>,
+    schedules: Sections<ScheduleSection>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -116,6 +118,10 @@ impl File {
 
     pub fn queues(&self) -> impl Iterator<Item = (&str, &QueueSection)> {
         filled(&self.queues)
+    }
+
+    pub fn schedules(&self) -> impl Iterator<Item = (&str, &ScheduleSection)> {
+        filled(&self.schedules)
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = (&str, &TaskSection)> {

@@ -2,6 +2,7 @@
 
 mod environment;
 mod file;
+mod schedule;
 mod values;
 
 use std::ffi::OsStr;
@@ -13,6 +14,7 @@ use crate::queue::{Limits, Missing, QueueRule, Rules, TaskRule};
 use crate::task::Options;
 use crate::{Error, ErrorKind, Queue};
 use file::{File, TaskSection};
+pub(super) use schedule::ScheduleSection;
 
 /// A configuration file, with the environment's overrides. The manual lists its keys.
 ///
@@ -121,6 +123,7 @@ impl Config {
         let (workers, keep) = (file.workers.unwrap_or_default(), file.keep.unwrap_or_default());
         let mut it = Service::builder(queue);
         it = set(it, file.only_queues.clone(), ServiceBuilder::only_queues);
+        it = set(it, file.scheduling, ServiceBuilder::scheduling);
         it = set(it, file.lease, |it, lease| it.lease(lease.0));
         it = set(it, file.shutdown_timeout, |it, limit| it.shutdown_timeout(limit.0));
         it = set(it, keep.jobs, ServiceBuilder::keep_jobs);
@@ -143,6 +146,9 @@ impl Config {
         };
         it.settings.task_options =
             file.tasks().map(|(name, task)| (name.into(), options(task))).collect();
+        it.settings.schedules =
+            file.schedules().map(|(name, it)| (name.into(), it.clone())).collect();
+        it.settings.programs = self.programs().map(|(name, _)| name.into()).collect();
         it.rules = Some(self.rules());
         it
     }

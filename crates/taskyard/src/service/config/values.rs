@@ -78,7 +78,7 @@ impl<'de, const MOST: u64> Deserialize<'de> for Bytes<MOST> {
     }
 }
 
-/// Of a queue or a task.
+/// Of a queue, a task or a schedule.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Name(String);
@@ -93,7 +93,7 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        check_name("queue or a task", &name).map(|()| Self(name))
+        check_name("queue, a task or a schedule", &name).map(|()| Self(name))
     }
 }
 

@@ -233,7 +233,9 @@ impl<'a> Crew<'a> {
             return;
         }
         let job = &mut claim.job;
-        job.options = job.options.or(&self.shared.catalog.tasks[job.task].options);
+        let task = &self.shared.catalog.tasks[job.task];
+        job.options.retries = job.options.retries.or(job.is_run.then_some(task.run_retries));
+        job.options = job.options.or(&task.options);
         observe::claimed(&self.subject(job), job.waited);
         if job.was_alone {
             let verdict = verdict::of_loss(&job.options, job.failures);

@@ -177,7 +177,8 @@ impl Feeder<'_> {
         })?;
         self.outage.end();
         (self.may_have_work, self.may_have_orders) = (answer.has_more, false);
-        self.next_due = answer.next_due.and_then(|wait| now.checked_add(wait));
+        // The store read its clock before it waited for the disk.
+        self.next_due = answer.next_due.and_then(|wait| began.checked_add(wait));
         self.crew.exchanged(answer, token, now - began);
         Ok(())
     }

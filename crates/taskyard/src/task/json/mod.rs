@@ -16,13 +16,16 @@ use fingerprint::Fingerprint;
 pub(crate) struct Stored {
     /// Takes the arguments and gives the result.
     pub run: fn(&str) -> Result<String, TaskError>,
+    /// Whether it could read these arguments.
+    pub check: fn(&str) -> serde_json::Result<()>,
     pub defaults: Options,
     pub storage: &'static Storage,
 }
 
 impl Stored {
     pub const fn of<T: NamedTask>() -> Self {
-        Self { run: run::<T>, defaults: T::DEFAULTS, storage: &T::STORAGE }
+        let check = |args: &str| serde_json::from_str::<T>(args).map(drop);
+        Self { run: run::<T>, check, defaults: T::DEFAULTS, storage: &T::STORAGE }
     }
 }
 

@@ -7,6 +7,7 @@ pub(crate) fn only_a_service_with_a_lease_claims(rig: &Rig) {
     assert!(rig.claim(1).ids().is_empty() && rig.service_list().unwrap()[0].is_expired);
 
     let profile = Profile {
+        is_scheduling: true,
         host: "h".into(),
         pid: 7,
         queues: [("q".into(), 2)].into(),
@@ -15,10 +16,10 @@ pub(crate) fn only_a_service_with_a_lease_claims(rig: &Rig) {
     assert_eq!(rig.service_renew(SERVICE, &profile, HOUR).unwrap(), Renewal::Late);
     rig.advance(9 * HOUR);
     assert_eq!((rig.claim(1).ids(), rig.service_reap().unwrap()), (vec![id], 0));
-    let [ServiceInfo { id, host, pid, queues, tasks, is_expired, running, .. }] =
+    let [ServiceInfo { id, host, pid, queues, tasks, is_scheduling, is_expired, running, .. }] =
         rig.service_list().unwrap().try_into().unwrap();
     assert_eq!((id, is_expired, running), (SERVICE, false, 1));
-    assert_eq!(Profile { host, pid, queues, tasks }, profile);
+    assert_eq!(Profile { host, pid, queues, tasks, is_scheduling }, profile);
 }
 
 pub(crate) fn the_jobs_of_a_reaped_service_are_lost_at_no_cost(rig: &Rig) {

@@ -7,6 +7,7 @@ pub mod enqueue;
 pub mod leases;
 pub mod random;
 pub mod reports;
+pub mod schedules;
 pub mod tags;
 pub mod wakeups;
 
@@ -78,6 +79,15 @@ macro_rules! contract_tests {
                 history_counts_outcomes_by_the_minute
                 listings_filter_and_page
                 listings_are_brief
+            }
+            schedules {
+                a_schedule_is_written_only_at_the_expected_revision
+                schedules_are_listed_by_their_latest_change
+                a_run_is_enqueued_with_its_write_or_not_at_all
+                every_end_of_a_run_reaches_its_schedule
+                only_the_end_of_the_current_run_clears_it
+                schedules_can_be_copied_to_another_store
+                a_change_to_a_schedule_wakes_its_watchers
             }
             wakeups {
                 watchers_are_woken_promptly_from_another_handle
