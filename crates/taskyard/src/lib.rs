@@ -82,6 +82,8 @@ pub use taskyard_macros::tasks;
 pub mod __private {
     pub use crate::__finish as finish;
     pub use crate::pool::TestWorker;
+    #[cfg(fuzzing)]
+    pub use crate::pool::havoc::play;
     #[cfg(feature = "queue")]
     pub use crate::queue::default::{enqueue, enqueue_async};
     #[cfg(feature = "queue")]

@@ -10,6 +10,8 @@ mod dispatch;
 mod events;
 mod group;
 mod handle;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod havoc;
 mod host;
 mod link;
 mod relay;
