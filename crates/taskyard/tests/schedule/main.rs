@@ -35,6 +35,7 @@ macro_rules! suite {
             firing::a_full_queue_only_postpones_a_run,
             managing::a_schedule_is_listed_with_its_last_outcome_and_next_times,
             managing::a_pause_outlasts_restarts_and_is_not_made_up_for,
+            managing::a_schedule_that_never_rests_can_be_changed_from_elsewhere,
             managing::a_run_by_hand_takes_its_turn,
             managing::a_schedule_can_be_changed_and_removed,
             managing::what_cannot_be_done_is_refused,
@@ -53,7 +54,7 @@ macro_rules! suite {
 mod sqlite {
     fn store() -> (String, tempfile::TempDir) {
         let directory = tempfile::tempdir().unwrap();
-        (format!("{}/jobs.db?durability=relaxed", directory.path().display()), directory)
+        (format!("{}/jobs.db", directory.path().display()), directory)
     }
 
     suite!(store());

@@ -1,6 +1,6 @@
 //! The calls on `Queue`.
 
-use taskyard::{ErrorKind, Job, JobState, Timing};
+use taskyard::{ErrorKind, Job, JobState, Queue, Timing};
 
 use crate::support::*;
 
@@ -44,6 +44,20 @@ pub fn a_pause_outlasts_restarts_and_is_not_made_up_for(yard: &Yard) {
     assert_eq!((yard.settle("tick"), yard.info("tick").next[0]), (1, due + HOUR));
     yard.advance(HOUR);
     assert_eq!(yard.settle("tick"), 2);
+}
+
+pub fn a_schedule_that_never_rests_can_be_changed_from_elsewhere(yard: &Yard) {
+    let _service = yard.serve("busy: { task: say, args: { word: a }, fixed_rate: 1ms }");
+    let elsewhere = Queue::open(&yard.url).unwrap();
+    for _ in 0..5 {
+        let before = yard.runs("busy").len();
+        wait_until("it is firing", || yard.runs("busy").len() > before + 2);
+        elsewhere.pause_schedule("busy").unwrap();
+        let runs = yard.settle("busy");
+        yard.await_round();
+        assert_eq!(yard.runs("busy").len(), runs);
+        elsewhere.resume_schedule("busy").unwrap();
+    }
 }
 
 pub fn a_run_by_hand_takes_its_turn(yard: &Yard) {
