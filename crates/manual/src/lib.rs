@@ -15,5 +15,6 @@ pages! {
     pool: "docs/pool.md",
     batches: "docs/batches.md",
     schedules: "docs/schedules.md",
+    telemetry: "docs/telemetry.md",
     local: "docs/local.md",
 }

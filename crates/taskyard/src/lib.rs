@@ -55,7 +55,7 @@ pub use queue::{
 #[cfg(feature = "queue")]
 pub use schedule::Timing;
 #[cfg(feature = "queue")]
-pub use service::{Config, Handler, Program, Service, ServiceBuilder, job_id};
+pub use service::{Config, Handler, Program, Service, ServiceBuilder, SignalGuard, job_id};
 #[cfg(feature = "tokio")]
 pub use task::AsyncState;
 pub use task::{

@@ -42,6 +42,8 @@ pub use builder::PoolBuilder;
 use dispatch::{Dispatcher, Owner};
 #[allow(unused_imports)]
 pub(crate) use dispatch::{JobId, Outcome};
+#[cfg(feature = "queue")]
+pub(crate) use events::JOB_TARGET;
 pub(crate) use group::{Brake, Group};
 pub use handle::Handle;
 use host::Host;

@@ -191,6 +191,20 @@ pub struct Counts {
     pub retrying: u64,
 }
 
+impl Counts {
+    /// The jobs in one state.
+    pub fn of(&self, state: JobState) -> u64 {
+        match state {
+            JobState::Scheduled => self.scheduled,
+            JobState::Ready => self.ready,
+            JobState::Running => self.running,
+            JobState::Succeeded => self.succeeded,
+            JobState::Dead => self.dead,
+            JobState::Cancelled => self.cancelled,
+        }
+    }
+}
+
 impl Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), |sum, part| Self {

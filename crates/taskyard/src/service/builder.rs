@@ -26,6 +26,7 @@ pub(super) struct Settings {
     concurrency: usize,
     pub queue_concurrency: BTreeMap<String, usize>,
     pub only_queues: Option<BTreeSet<String>>,
+    pub is_only_declared: bool,
     pub lease: Duration,
     pub shutdown_timeout: Duration,
     pub retention: Retention,
@@ -90,6 +91,7 @@ impl ServiceBuilder {
             concurrency: thread::available_parallelism().map_or(1, NonZero::get),
             queue_concurrency: BTreeMap::new(),
             only_queues: None,
+            is_only_declared: false,
             lease: Duration::from_secs(30),
             shutdown_timeout: Duration::from_secs(25),
             retention: Retention { jobs: 100_000, age: Duration::from_hours(24) },
@@ -219,7 +221,14 @@ impl ServiceBuilder {
 
     /// Adds a task that no attribute defines. `handler` runs the stored jobs that have this name.
     pub fn declare(mut self, task: impl Into<String>, handler: impl Handler) -> Self {
-        self.declared.push((task.into(), call::declared(handler)));
+        let task = task.into();
+        self.declared.push((task.clone(), call::declared(task, handler)));
+        self
+    }
+
+    /// Runs only the [declared](Self::declare) tasks, and none that an attribute defines.
+    pub fn only_declared(mut self) -> Self {
+        self.settings.is_only_declared = true;
         self
     }
 

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::observe;
 use crate::pool::{Group, Prepared};
 use crate::queue::MOST_BYTES;
 use crate::task::{ATTEMPT, Options, Registration, store_of_worker};
@@ -62,8 +63,8 @@ pub(super) fn linked(index: usize) -> Preparer {
     preparer(Linked(index))
 }
 
-pub(super) fn declared(handler: impl Handler) -> Preparer {
-    preparer(Declared(handler))
+pub(super) fn declared(task: String, handler: impl Handler) -> Preparer {
+    preparer(Declared(task, handler))
 }
 
 fn preparer(handler: impl Handler) -> Preparer {
@@ -79,16 +80,17 @@ struct Linked(usize);
 impl Handler for Linked {
     fn run(self, args: &str) -> Result<String, TaskError> {
         let (_, task) = Registration::all()?[self.0];
-        (task.stored.run)(args)
+        observe::in_worker(task.name(), || (task.stored.run)(args))
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Declared<H>(H);
+struct Declared<H>(String, H);
 
 impl<H: Handler> Handler for Declared<H> {
     fn run(self, args: &str) -> Result<String, TaskError> {
-        let result = self.0.run(args)?;
+        let Self(task, handler) = self;
+        let result = observe::in_worker(&task, || handler.run(args))?;
         serde_json::from_str::<IgnoredAny>(&result).map_err(|cause| {
             TaskError::from(cause).context("the job's result is not JSON").permanent()
         })?;
@@ -112,7 +114,7 @@ impl<H: Handler> Task for StoredCall<H> {
         let Self(handler, Errand(id, attempt, args)) = self;
         JOB_ID.set(Some(id));
         ATTEMPT.set(attempt);
-        let result = super::observe::in_worker(id, attempt, || handler.run(&args))?;
+        let result = handler.run(&args)?;
         if result.len() as u64 > MOST_BYTES {
             let limit = bytesize::ByteSize(MOST_BYTES);
             return Err(

@@ -28,7 +28,8 @@ impl Catalog {
             Known { prepare, options: own.or(&settings.job_defaults), run_retries }
         };
         let mut all = Vec::new();
-        for (index, (name, task)) in Registration::all()?.iter().enumerate() {
+        let linked = if settings.is_only_declared { &[] } else { Registration::all()? };
+        for (index, (name, task)) in linked.iter().enumerate() {
             let task = known(task.name(), call::linked(index), &task.stored.defaults);
             all.push((name.to_string(), task));
         }

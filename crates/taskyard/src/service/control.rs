@@ -13,6 +13,7 @@ use tracing::{Dispatch, dispatcher};
 
 use super::builder::Settings;
 use super::catalog::Catalog;
+use super::observe;
 use crate::os::{self, Nanos};
 use crate::queue::store::Store;
 use crate::{Error, ErrorKind, Pool, Queue, ServiceId};
@@ -93,6 +94,9 @@ impl Shared {
     /// Begins the shutdown, or brings its deadline forward.
     pub fn stop(&self, within: Duration) {
         let deadline = Instant::now() + Duration::from_nanos(os::nanos(within));
+        if self.orders().deadline.is_none() {
+            observe::stopping(within);
+        }
         self.change(|State { orders, .. }| {
             orders.deadline = Some(orders.deadline.map_or(deadline, |other| other.min(deadline)));
         });

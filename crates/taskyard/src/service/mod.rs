@@ -11,6 +11,8 @@ mod catalog;
 mod config;
 mod control;
 mod feeder;
+#[cfg_attr(not(feature = "metrics"), path = "no_meters.rs")]
+mod meters;
 mod observe;
 mod scheduler;
 mod signals;
@@ -31,6 +33,7 @@ pub use builder::ServiceBuilder;
 pub use call::{Handler, job_id};
 pub use config::{Config, Program};
 use control::Shared;
+pub use signals::SignalGuard;
 
 /// Runs a store's jobs in worker processes. Any number of services can share a store.
 ///
@@ -136,6 +139,12 @@ impl Service {
     pub fn run_until_signal(&self) -> Result<(), Error> {
         let _interrupts = signals::obey(&self.0)?;
         self.0.await_end()
+    }
+
+    /// Makes SIGINT and SIGTERM begin the shutdown as in [`run_until_signal`](Self::run_until_signal),
+    /// without waiting for them: during a [`drain`](Self::drain), say.
+    pub fn obey_signals(&self) -> Result<SignalGuard, Error> {
+        signals::obey(&self.0).map(SignalGuard)
     }
 
     /// Like [`run_until_signal`](Self::run_until_signal).

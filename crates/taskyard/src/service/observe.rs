@@ -5,26 +5,31 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use crate::JobId;
+use crate::pool::JOB_TARGET;
 use crate::queue::store::{FailedAttempt, Verdict};
 
 /// One attempt at a job.
 pub(super) struct Subject<'a> {
     pub queue: &'a str,
     pub task: &'a str,
+    /// The task's place in the catalog.
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
+    pub task_index: usize,
     pub id: JobId,
     pub attempt: u32,
 }
 
 /// The job has been claimed, `waited` after it was due.
 pub(super) fn claimed(subject: &Subject<'_>, waited: Duration) {
-    let Subject { queue, task, id, attempt } = subject;
+    let Subject { queue, task, id, attempt, .. } = subject;
     tracing::trace!(queue, task, job = id.0, attempt, ?waited, "claimed");
 }
 
 /// Surrounds the task's own code, in the worker.
-pub(super) fn in_worker<T>(id: JobId, attempt: u32, run: impl FnOnce() -> T) -> T {
-    tracing::trace!(job = id.0, attempt, "started");
-    run()
+pub(super) fn in_worker<T>(task: &str, run: impl FnOnce() -> T) -> T {
+    // At this level the span is there for any event that passes a filter.
+    let (id, attempt) = (crate::job_id().map(u64::from), crate::attempt());
+    tracing::error_span!(target: JOB_TARGET, "job", id, task, attempt).in_scope(run)
 }
 
 /// The service has decided what becomes of the job.
@@ -32,7 +37,7 @@ pub(super) fn ended(subject: &Subject<'_>, verdict: &Verdict) {
     let (Subject { queue, task, attempt, .. }, job) = (subject, subject.id.0);
     match verdict {
         Verdict::Succeeded { took, .. } => {
-            tracing::trace!(queue, task, job, attempt, ?took, "succeeded")
+            tracing::debug!(queue, task, job, attempt, ?took, "succeeded")
         }
         Verdict::Failed(failed) => match &**failed {
             FailedAttempt { cause, retry_in: Some(pause), .. } => {
@@ -52,6 +57,10 @@ pub(super) fn ended(subject: &Subject<'_>, verdict: &Verdict) {
 /// The service has taken this many jobs from services whose leases had ended.
 pub(super) fn reaped(jobs: u64) {
     tracing::warn!(jobs, "another service has lost its lease");
+}
+
+pub(super) fn stopping(within: Duration) {
+    tracing::info!("shutting down; running jobs have {within:?} to finish");
 }
 
 /// Something keeps the service from its work, and no caller is there to be told.

@@ -1,5 +1,6 @@
 //! Stopping a service on SIGINT and SIGTERM.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Wake;
 use std::time::Duration;
@@ -12,6 +13,23 @@ use crate::{Error, ErrorKind};
 pub(super) struct Obedience {
     shared: Arc<Shared>,
     interrupts: OnceLock<Interrupts>,
+}
+
+/// Keeps a service [obeying signals](crate::Service::obey_signals) until it is dropped.
+#[must_use = "dropping it makes signals act as they did before"]
+pub struct SignalGuard(pub(super) Arc<Obedience>);
+
+impl SignalGuard {
+    /// The number of the latest signal that has come, if any has.
+    pub fn signal(&self) -> Option<i32> {
+        self.0.interrupts.get()?.tally().signal()
+    }
+}
+
+impl fmt::Debug for SignalGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SignalGuard").field("signal", &self.signal()).finish()
+    }
 }
 
 struct OnSignal(Weak<Obedience>);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::control::Shared;
 use super::feeder;
+use super::meters::StoreMeters;
 use super::observe::{self, Outage};
 use crate::blocking::block_until;
 use crate::queue::store::{Profile, Renewal, Topic};
@@ -24,6 +25,7 @@ struct Steward {
     spare_others_until: Instant,
     may_have_new_queues: bool,
     outage: Outage,
+    meters: StoreMeters,
 }
 
 /// Fails, with nothing left running, if workers cannot be started or the store cannot be written.
@@ -47,6 +49,7 @@ pub(super) fn start(shared: &Arc<Shared>) -> Result<(), Error> {
         spare_others_until: now,
         may_have_new_queues: true,
         outage: Outage::default(),
+        meters: StoreMeters::default(),
     };
     steward.renew()?;
     shared.spawn("taskyard-lease", move |_| steward.run())?;
@@ -98,6 +101,7 @@ impl Steward {
             self.may_have_new_queues = false;
         }
         if !is_stopping && Instant::now() >= self.next_tidying {
+            self.meters.refresh(self.shared.store());
             self.reap()?;
             let has_more = self.shared.store().job_prune(self.shared.settings.retention)?;
             let pause = match has_more {

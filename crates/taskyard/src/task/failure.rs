@@ -38,6 +38,20 @@ pub enum FailureKind {
     Cancelled,
 }
 
+impl FailureKind {
+    /// The name in snake case, such as `out_of_memory`, as stores and metrics have it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Panic => "panic",
+            Self::Crash => "crash",
+            Self::Timeout => "timeout",
+            Self::OutOfMemory => "out_of_memory",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
 impl Failure {
     pub(crate) fn new(kind: FailureKind, message: impl fmt::Display) -> Self {
         Self::from_error(kind, TaskError::new(message))

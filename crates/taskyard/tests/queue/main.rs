@@ -3,5 +3,6 @@
 
 mod running;
 mod support;
+mod telemetry;
 
 taskyard::test_worker!();

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use humantime::format_duration;
 
 use super::round::ROUND;
-use super::worker::{Exit, Worker, fenced_out};
+use super::worker::{Exit, Worker, count_restart, fenced_out};
 use super::{Dispatcher, Outcome};
 use crate::os::{self, Nanos};
 use crate::pool::link::{Link, WorkerId};
@@ -150,6 +150,11 @@ impl Dispatcher {
                 [self.staffing.replacements[1], self.staffing.replacements[2], Some(os::now())];
         }
 
+        match &worker.exit {
+            Some(Exit::Retiring { .. }) => {}
+            Some(Exit::Condemned { failure, .. }) => count_restart(failure.kind().name()),
+            None => count_restart(FailureKind::Crash.name()),
+        }
         let failure = match (worker.exit.take(), &death) {
             (Some(Exit::Condemned { failure, .. }), _) => failure,
             _ if worker.link.channel.gauges().fence.has_caught() => fenced_out(),

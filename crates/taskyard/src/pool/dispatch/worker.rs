@@ -30,6 +30,13 @@ pub(super) enum Exit {
     Condemned { failure: Failure, is_kill_sent: bool },
 }
 
+#[cold]
+#[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+pub(super) fn count_restart(reason: &'static str) {
+    #[cfg(feature = "metrics")]
+    metrics::counter!("taskyard_worker_restarts_total", "reason" => reason).increment(1);
+}
+
 /// The worker's shared memory makes no sense.
 pub(super) struct Corrupt;
 
@@ -204,6 +211,7 @@ impl Worker {
             (self.is_prompt, self.has_answered, self.is_stalled) = (true, true, false);
             if header.has(flag::LAST) {
                 self.exit.get_or_insert(Exit::Retiring { deadline: None });
+                count_restart(if header.kind == kind::PANIC { "panic" } else { "recycled" });
             }
             let is_recycled = header.has(flag::LAST) && header.kind != kind::PANIC;
             return Ok(Some(Answer { id, outcome, is_recycled }));

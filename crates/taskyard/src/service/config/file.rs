@@ -59,6 +59,7 @@ pub(super) struct QueueSection {
 pub(super) struct TaskSection {
     command: Option<Words>,
     worker: Option<Words>,
+    allow_options: Option<bool>,
     pub timeout: Option<Span<1>>,
     pub retries: Option<u32>,
     pub backoff: Option<Span<0>>,
@@ -76,6 +77,7 @@ impl TryFrom<TaskSection> for CheckedTask {
     fn try_from(task: TaskSection) -> Result<Self, Self::Error> {
         match (&task.command, &task.worker) {
             (Some(_), Some(_)) => Err("a task has either `command` or `worker`"),
+            (None, _) if task.allow_options.is_some() => Err("`allow_options` is for a `command`"),
             _ => Ok(Self(task)),
         }
     }
@@ -83,7 +85,9 @@ impl TryFrom<TaskSection> for CheckedTask {
 
 impl TaskSection {
     pub fn program(&self) -> Option<Program<'_>> {
-        let command = self.command.as_ref().map(|words| Program::Command(&words.0));
+        let allows_options = self.allow_options.unwrap_or(false);
+        let command =
+            self.command.as_ref().map(|words| Program::Command { words: &words.0, allows_options });
         command.or_else(|| self.worker.as_ref().map(|words| Program::Worker(&words.0)))
     }
 }

@@ -5,7 +5,7 @@ mod file;
 mod schedule;
 mod values;
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -32,6 +32,7 @@ pub struct Config {
     directory: PathBuf,
     /// What a relative path to the store counts from.
     store_directory: PathBuf,
+    store: Option<OsString>,
     file: File,
 }
 
@@ -39,7 +40,12 @@ pub struct Config {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program<'a> {
     /// `command:`, which is run once for each job.
-    Command(&'a [String]),
+    Command {
+        /// The program and its arguments, with their placeholders.
+        words: &'a [String],
+        /// `allow_options:`, whether a job's value may make an argument begin with `-`.
+        allows_options: bool,
+    },
     /// `worker:`, which stays and is sent one job after another.
     Worker(&'a [String]),
 }
@@ -52,7 +58,7 @@ impl Config {
 
     fn load_with(
         path: &Path,
-        variables: impl IntoIterator<Item = (std::ffi::OsString, std::ffi::OsString)>,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let in_file = |problem: String| wrong(format!("{}: {problem}", path.display()));
         let bytes = fs::read(path).map_err(|cause| in_file(cause.to_string()))?;
@@ -71,7 +77,14 @@ impl Config {
         directory.pop();
         let store_directory =
             if file.store == written.store { directory.clone() } else { PathBuf::new() };
-        Ok(Self { path: path.to_owned(), directory, store_directory, file })
+        let store = file.store.clone().map(Into::into);
+        Ok(Self { path: path.to_owned(), directory, store_directory, store, file })
+    }
+
+    /// Names another store in place of the file's. A relative path counts from the working directory.
+    #[must_use]
+    pub fn with_store(self, url: impl Into<OsString>) -> Self {
+        Self { store: Some(url.into()), store_directory: PathBuf::new(), ..self }
     }
 
     /// The directory that the file is in.
@@ -94,11 +107,11 @@ impl Config {
     }
 
     fn open(&self, missing: Missing) -> Result<Queue, Error> {
-        let url = self.file.store.as_deref().ok_or_else(|| {
+        let url = self.store.as_deref().ok_or_else(|| {
             let path = self.path.display();
             wrong(format!("{path}: `store` is missing; set it there, or set TASKYARD_STORE"))
         })?;
-        Queue::open_from(&self.store_directory, OsStr::new(url), missing)
+        Queue::open_from(&self.store_directory, url, missing)
     }
 
     /// The tasks that the file declares as programs. A service runs those only once they are

@@ -15,6 +15,7 @@ use crate::queue::store::{Claimed, Exchanged, Outcome, Token, Verdict};
 use crate::service::appetite::Appetite;
 use crate::service::call::Errand;
 use crate::service::control::{Orders, Seat, Shared};
+use crate::service::meters::JobMeters;
 use crate::service::observe::{self, Outage, Subject};
 use crate::service::verdict::{self, SUSPICIOUS_LOSSES};
 use crate::{Failure, FailureKind, JobId, Pool};
@@ -43,6 +44,7 @@ pub(super) struct Crew<'a> {
     pool: Pool,
     seat: Seat,
     appetite: Appetite,
+    meters: JobMeters,
     /// In the pool.
     held: HashMap<JobId, Held>,
     bytes_held: usize,
@@ -73,6 +75,7 @@ impl<'a> Crew<'a> {
             seat: Seat::new(shared, &pool),
             pool,
             appetite: Appetite::new(shared.settings.concurrency_of(queue)),
+            meters: JobMeters::default(),
             held: HashMap::default(),
             bytes_held: 0,
             suspects: VecDeque::new(),
@@ -95,6 +98,7 @@ impl<'a> Crew<'a> {
 
     /// Does all that is due short of asking the store. Returns when more will be.
     pub fn tend(&mut self, orders: &Orders, now: Instant) -> Option<Instant> {
+        self.meters.refresh(now);
         self.follow(orders, now);
         while let Some((id, outcome)) = self.group.pop() {
             self.ended(JobId(id), outcome, now);
@@ -236,7 +240,9 @@ impl<'a> Crew<'a> {
         let task = &self.shared.catalog.tasks[job.task];
         job.options.retries = job.options.retries.or(job.is_run.then_some(task.run_retries));
         job.options = job.options.or(&task.options);
-        observe::claimed(&self.subject(job), job.waited);
+        let subject = self.subject(job);
+        observe::claimed(&subject, job.waited);
+        self.meters.claimed(&subject, job.waited);
         if job.was_alone {
             let verdict = verdict::of_loss(&job.options, job.failures);
             self.decide(&claim, verdict);
@@ -300,7 +306,9 @@ impl<'a> Crew<'a> {
     }
 
     fn decide(&mut self, claim: &Claim, verdict: Verdict) {
-        observe::ended(&self.subject(&claim.job), &verdict);
+        let subject = self.subject(&claim.job);
+        observe::ended(&subject, &verdict);
+        self.meters.ended(&subject, &verdict);
         self.unrecorded_since.get_or_insert_with(Instant::now);
         self.outcomes.push(Outcome { id: claim.job.id, token: claim.token, verdict });
     }
@@ -308,7 +316,7 @@ impl<'a> Crew<'a> {
     fn subject(&self, job: &Claimed) -> Subject<'a> {
         let (task, attempt) =
             (&self.shared.catalog.names[job.task], job.failures.saturating_add(1));
-        Subject { queue: self.queue, task, id: job.id, attempt }
+        Subject { queue: self.queue, task, task_index: job.task, id: job.id, attempt }
     }
 }
 
