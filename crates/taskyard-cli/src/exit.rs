@@ -4,6 +4,8 @@ use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::output::text::visible_lines;
+
 const SIGPIPE: i32 = 13;
 
 /// A mistake on the command line that its parser cannot see.
@@ -22,11 +24,17 @@ pub fn by_signal(signal: i32) -> ExitCode {
     ExitCode::from(128 + signal as u8)
 }
 
+/// Whether the reader of stdout has gone.
+pub fn is_unread(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
 /// Prints the error that has ended the program, unless it is only that the reader has gone.
 pub fn explain(error: &anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) {
+    if is_unread(error) {
         return by_signal(SIGPIPE);
     }
-    let _nowhere_to_report = writeln!(io::stderr(), "taskyard: {error:#}");
+    let message = format!("taskyard: {error:#}");
+    let _nowhere_to_report = writeln!(io::stderr(), "{}", visible_lines(&message));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }

@@ -3,9 +3,20 @@
 #[cfg(unix)]
 mod command;
 mod completions;
+#[cfg(unix)]
+mod enqueue;
 mod exit;
+mod http;
+#[cfg(unix)]
+mod job_options;
+mod manage;
+mod output;
 #[cfg(unix)]
 mod run;
+#[cfg(unix)]
+mod serve;
+mod store;
+mod token;
 
 use std::process::ExitCode;
 
@@ -23,6 +34,14 @@ struct Cli {
 enum Action {
     #[cfg(unix)]
     Run(Box<run::Options>),
+    #[cfg(unix)]
+    Serve(serve::Options),
+    #[cfg(unix)]
+    Enqueue(Box<enqueue::Options>),
+    Jobs(Box<manage::jobs::Options>),
+    Queues(manage::queues::Options),
+    Schedules(manage::schedules::Options),
+    Services(manage::services::Options),
     Completions(completions::Options),
 }
 
@@ -32,6 +51,14 @@ fn main() -> ExitCode {
     let ended = match Cli::parse().action {
         #[cfg(unix)]
         Action::Run(options) => run::main(&options),
+        #[cfg(unix)]
+        Action::Serve(options) => serve::main(&options),
+        #[cfg(unix)]
+        Action::Enqueue(options) => enqueue::main(&options),
+        Action::Jobs(options) => manage::jobs::main(*options),
+        Action::Queues(options) => manage::queues::main(options),
+        Action::Schedules(options) => manage::schedules::main(options),
+        Action::Services(options) => manage::services::main(&options),
         Action::Completions(options) => completions::main(&options),
     };
     ended.unwrap_or_else(|error| exit::explain(&error))

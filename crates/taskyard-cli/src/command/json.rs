@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 
@@ -23,6 +24,13 @@ pub fn member<'a>(value: &'a RawValue, name: &str) -> Option<&'a RawValue> {
         let (outer, rest) = name.split_once('.')?;
         member(members.get(outer)?, rest)
     })
+}
+
+/// A number of seconds, or a string such as "5m".
+pub fn duration(value: &RawValue) -> Option<Duration> {
+    let text = text_of(value);
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| humantime::parse_duration(&text).ok())
 }
 
 /// The same text for values that differ only in spacing, escapes and the order of members.

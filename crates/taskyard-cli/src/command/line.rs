@@ -39,6 +39,43 @@ impl CommandLine {
         Ok(line)
     }
 
+    /// A configuration file's command, whose values come from whoever can enqueue. They cannot choose
+    /// the program, and in the script of `sh -c` they are only ever data.
+    pub fn declared(words: &[String]) -> Result<Self, &'static str> {
+        let script_at = shell::script_among(words);
+        let mut line = Vec::new();
+        for (at, word) in words.iter().enumerate() {
+            let is_script = script_at == Some(at);
+            let template = Template::parse(word.as_bytes(), Syntax { has_fields: true, is_script });
+            if template.placeholders().next().is_none() || !(is_script || at == 0) {
+                line.push(template);
+            } else if at == 0 {
+                return Err("the program cannot have a placeholder, or a job could run anything");
+            } else if at + 1 < words.len() {
+                return Err("put placeholders either in the script or after it, as its arguments");
+            } else {
+                line.extend(shell::script_with_arguments(&template));
+            }
+        }
+        Ok(Self(line))
+    }
+
+    /// The first of the filled `words` that begins with `-` where its template does not.
+    pub fn smuggled_option<'w>(&self, words: &'w [OsString]) -> Option<&'w OsString> {
+        let is_written = |template: &Template| match template.0.first() {
+            Some(Part::Text(text)) => text.starts_with(b"-"),
+            first => matches!(first, Some(Part::Integer(_))),
+        };
+        let mut pairs = words.iter().zip(&self.0);
+        Some(
+            pairs
+                .find(|(word, template)| {
+                    word.as_bytes().starts_with(b"-") && !is_written(template)
+                })?
+                .0,
+        )
+    }
+
     pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
         self.0.iter().flat_map(Template::placeholders)
     }

@@ -34,8 +34,6 @@ pub fn parse(line: &[u8], id: u64) -> Result<Answer, String> {
 }
 
 fn parse_pause(value: &RawValue) -> Result<Duration, &'static str> {
-    let text = json::text_of(value);
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let pause = seconds.or_else(|| humantime::parse_duration(&text).ok());
-    pause.ok_or("its `retry_in` is neither a number of seconds nor a time such as \"5m\"")
+    json::duration(value)
+        .ok_or("its `retry_in` is neither a number of seconds nor a time such as \"5m\"")
 }

@@ -74,6 +74,31 @@ impl Script {
 
 /// The words of the command that runs `source` as a script.
 pub fn command(source: &Template) -> Vec<Template> {
+    let shell = ["/bin/sh", "-c"].map(|word| Template(vec![Part::Text(word.into())]));
+    shell.into_iter().chain(script_with_arguments(source)).collect()
+}
+
+/// The place of the script, if `words` start a shell with `-c`, perhaps through `env` or `nice`.
+pub fn script_among(words: &[String]) -> Option<usize> {
+    const SHELLS: [&str; 7] = ["sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"];
+    let is_shell =
+        |word: &String| word.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
+    let mut rest = words.iter().enumerate().skip(words.iter().position(is_shell)? + 1);
+    let mut has_script = false;
+    loop {
+        let (at, word) = rest.next()?;
+        if !word.starts_with(['-', '+']) {
+            return has_script.then_some(at);
+        } else if !word.starts_with("--") {
+            has_script |= word.contains('c');
+            // As in `-euo pipefail`, each of these takes a word.
+            word.matches(['o', 'O']).for_each(|_| _ = rest.next());
+        }
+    }
+}
+
+/// The words that follow a shell's `-c`.
+pub fn script_with_arguments(source: &Template) -> Vec<Template> {
     let (mut script, mut assignments, mut arguments) = (Script::default(), String::new(), vec![]);
     for part in &source.0 {
         match part {
@@ -89,7 +114,7 @@ pub fn command(source: &Template) -> Vec<Template> {
         }
     }
     let script = [assignments.as_bytes(), &script.text].concat();
-    let start = ["/bin/sh".into(), "-c".into(), script, "sh".into()].map(Part::Text);
+    let start = [script, "sh".into()].map(Part::Text);
     start.into_iter().chain(arguments).map(|part| Template(vec![part])).collect()
 }
 

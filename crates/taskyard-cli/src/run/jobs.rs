@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use anyhow::Context as _;
-use bytesize::ByteSize;
 use futures_core::Stream;
 use serde_bytes::ByteBuf;
 use serde_json::value::RawValue;
@@ -13,7 +12,7 @@ use taskyard::Job;
 
 use super::Options;
 use super::input::Input;
-use super::records::{LONGEST_ITEM, Record};
+use super::records::Record;
 use super::task::{Action, Item, Plan, run_item};
 use crate::command::{Placeholder, Syntax, Template, Values, json};
 use crate::exit::Usage;
@@ -70,9 +69,8 @@ impl Recipe {
         record: &Record,
     ) -> Result<(Option<String>, Option<String>), String> {
         let bytes = &record.bytes[..];
-        if record.is_too_long {
-            return Err(format!("the item is longer than {}", ByteSize(LONGEST_ITEM as u64)));
-        } else if self.is_text && bytes.contains(&0) {
+        record.check_length()?;
+        if self.is_text && bytes.contains(&0) {
             return Err("the line has a NUL byte; use `-0` if those end the items, or save the file as UTF-8".into());
         } else if self.is_text && !self.is_json && bytes.contains(&b'\r') {
             return Err(

@@ -33,11 +33,12 @@ use crate::command::{CommandLine, Syntax};
 use crate::exit::{self, Usage};
 use collector::Collector;
 use console::Console;
-use input::Input;
+pub use input::Input;
 use jobs::{Jobs, Recipe};
-pub use options::Options;
+pub use options::{Options, positive_time};
 use outcomes::Outcomes;
 use progress::Progress;
+pub use records::Record;
 use suspension::Suspension;
 use task::{Action, Plan, run_item};
 
@@ -157,6 +158,6 @@ fn check_log(options: &Options, list: &File) -> anyhow::Result<()> {
 }
 
 /// A panic in another thread is reported by its hook, and leaves nothing half changed that matters.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

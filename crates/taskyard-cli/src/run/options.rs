@@ -115,7 +115,7 @@ impl Options {
     }
 }
 
-fn positive_time(text: &str) -> Result<Duration, String> {
+pub fn positive_time(text: &str) -> Result<Duration, String> {
     let time = humantime::parse_duration(text).map_err(|cause| cause.to_string())?;
     if time.is_zero() { Err("it must be more than zero".into()) } else { Ok(time) }
 }

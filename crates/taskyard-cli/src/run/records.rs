@@ -2,7 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use bytesize::ByteSize;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::value::RawValue;
+
+use super::jobs::parse_json;
 
 pub const LONGEST_ITEM: usize = 16 << 20;
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -15,6 +19,23 @@ pub struct Record {
     pub line: u64,
     pub bytes: Vec<u8>,
     pub is_too_long: bool,
+}
+
+impl Record {
+    pub fn check_length(&self) -> Result<(), String> {
+        match self.is_too_long {
+            true => Err(format!("the item is longer than {}", ByteSize(LONGEST_ITEM as u64))),
+            false => Ok(()),
+        }
+    }
+
+    pub fn json(&self) -> Result<&RawValue, String> {
+        self.check_length()?;
+        parse_json(&self.bytes).map_err(|problem| match self.bytes.contains(&b'\r') {
+            true => format!("{problem}; end lines with LF or CRLF, not with CR alone"),
+            false => problem,
+        })
+    }
 }
 
 pub struct Records<'a> {
