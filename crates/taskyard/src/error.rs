@@ -25,6 +25,9 @@ pub enum ErrorKind {
     Callback,
     /// The store cannot be reached, read or written: its disk is full, say.
     Store,
+    /// The jobs may or may not have been enqueued: the server's reply was lost, or no replica
+    /// confirmed them in time.
+    UnknownOutcome,
     /// What is there is no taskyard store, or one of a newer version. It was left as it was.
     Incompatible,
     /// There is no such store or job.

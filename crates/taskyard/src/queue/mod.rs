@@ -6,6 +6,8 @@ pub mod default;
 mod filter;
 mod manage;
 mod records;
+#[cfg(feature = "redis")]
+mod redis;
 mod rules;
 mod schedules;
 mod signal;

@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "redis")]
+use super::redis::{Redis, RedisUrl};
 use super::store::Store;
 use crate::{Error, ErrorKind};
 
@@ -31,6 +33,15 @@ pub(super) fn open(
                 Some(url) => Sqlite::open(url, missing == Missing::Create)?,
                 None => Sqlite::temporary()?,
             }))
+        }
+        #[cfg(feature = "redis")]
+        Some(scheme) if RedisUrl::is_scheme(scheme) => Ok(Arc::new(Redis::open(
+            RedisUrl::parse(scheme, rest, directory).map_err(wrong)?,
+            missing,
+        )?)),
+        #[cfg(not(feature = "redis"))]
+        Some(scheme) if scheme.starts_with("redis") => {
+            Err(wrong(format!("a `{scheme}:` store needs taskyard's `redis` feature")))
         }
         // The rest is left out because it may hold a password.
         other => Err(wrong(format!(

@@ -51,6 +51,16 @@ macro_rules! suite {
     )*};
 }
 
+#[cfg(feature = "redis")]
+mod redis {
+    fn store() -> (String, redis_servers::Server) {
+        let server = redis_servers::Server::start("");
+        (format!("{}?durability=relaxed", server.url()), server)
+    }
+
+    suite!(store());
+}
+
 mod sqlite {
     fn store() -> (String, tempfile::TempDir) {
         let directory = tempfile::tempdir().unwrap();
