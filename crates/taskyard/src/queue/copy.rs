@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use super::store::{ScheduleWrite, StoredSchedule, Written};
 use super::{Filter, JobInfo, Queue};
 use crate::{Error, ErrorKind};
 
@@ -11,7 +12,7 @@ const STEP: usize = 100;
 
 impl Queue {
     /// Copies every job into an empty store, with its id, its attempts and its place in its tag, and
-    /// the queues' limits and pauses. Returns how many jobs.
+    /// the schedules and the queues' limits and pauses. Returns how many jobs.
     ///
     /// Nothing may use either store meanwhile. Jobs of a service that died arrive as ready.
     pub fn copy_to(&self, target: &Self) -> Result<u64, Error> {
@@ -48,7 +49,42 @@ impl Queue {
             }
         }
         import(by_turn)?;
+        self.copy_schedules(target)?;
+
+        let (mut left, mut arrived) = (self.counts()?, target.counts()?);
+        for counts in [&mut left, &mut arrived] {
+            // Jobs move between these by themselves.
+            counts.ready += mem::take(&mut counts.running) + mem::take(&mut counts.scheduled);
+            (counts.blocked, counts.retrying) = (0, 0);
+        }
+        if left != arrived {
+            return refusal(self, "was used during the copy; stop its producers, and start again");
+        }
         Ok(copied)
+    }
+
+    fn copy_schedules(&self, target: &Self) -> Result<(), Error> {
+        let mut after = 0;
+        loop {
+            let (schedules, _) = self.store().schedule_list(after, STEP)?;
+            let Some(last) = schedules.last() else { return Ok(()) };
+            after = last.revision;
+            let write = |StoredSchedule { name, record, .. }| {
+                let expected = target.store().schedule_get(&name)?.map(|old| old.revision);
+                Ok(ScheduleWrite { name, expected, record: Some(record), run: None })
+            };
+            let writes: Vec<_> = schedules.into_iter().map(write).collect::<Result<_, Error>>()?;
+            if !target
+                .store()
+                .schedule_write(&writes)?
+                .iter()
+                .all(|it| matches!(it, Written::Done(_)))
+            {
+                let message =
+                    format!("the store {} was used during the copy", target.store().name());
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+        }
     }
 
     /// Like [`copy_to`](Self::copy_to).
