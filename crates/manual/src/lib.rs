@@ -16,5 +16,6 @@ pages! {
     batches: "docs/batches.md",
     schedules: "docs/schedules.md",
     telemetry: "docs/telemetry.md",
+    redis: "docs/redis.md",
     local: "docs/local.md",
 }
