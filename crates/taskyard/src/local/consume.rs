@@ -1,10 +1,10 @@
 //! Runs queued actions: each tag is a task on a scheduler that makes one pass per poll.
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, mem};
 
 use super::action::{Action, Cause};
 use super::alarm::Alarm;
@@ -13,6 +13,7 @@ use super::queues::Backlog;
 use super::scheduler::{Scheduler, no_guest};
 use super::timers::Timers;
 use super::{ActionFailure, ConsumeError, Outcome};
+use crate::lanes::Turn;
 
 /// Outside a loop, a pass is cut into polls of this many steps. tokio's resources stop working after
 /// 128 uses in one poll, and the steps that follow would all be wasted.
@@ -128,9 +129,9 @@ impl Consumer {
     }
 
     fn take_up_tags(&self) {
-        for (tag, action) in self.backlog.heads.take() {
+        for (turn, action) in self.backlog.heads.take() {
             let backlog = Rc::clone(&self.backlog);
-            let lane = Lane { backlog, tag, action: Some(action), has_started: false };
+            let lane = Lane { backlog, turn, action: Some(action), has_started: false };
             self.scheduler.table().add(Some(Box::pin(lane)), false);
         }
     }
@@ -152,7 +153,7 @@ impl Drop for Consumer {
 /// Runs the actions of one tag, starting at most one per pass so that no tag starves another.
 struct Lane {
     backlog: Rc<Backlog>,
-    tag: String,
+    turn: Turn,
     /// The one that holds the tag.
     action: Option<Action>,
     has_started: bool,
@@ -165,12 +166,13 @@ impl Lane {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(action))) {
             self.fail(Cause::of_panic(panic));
         }
-        self.action = self.backlog.lanes.borrow_mut().pass(&self.tag);
+        self.action = self.backlog.lanes.borrow_mut().pass(self.turn);
         self.has_started = false;
     }
 
     fn fail(&self, cause: Cause) {
-        self.backlog.failures.borrow_mut().push(ActionFailure { tag: self.tag.clone(), cause });
+        let tag = self.backlog.lanes.borrow().tag(self.turn).to_owned();
+        self.backlog.failures.borrow_mut().push(ActionFailure { tag, cause });
     }
 }
 
@@ -205,7 +207,7 @@ impl Drop for Lane {
             self.advance();
         }
         if let Some(head) = self.action.take() {
-            self.backlog.heads.borrow_mut().push((mem::take(&mut self.tag), head));
+            self.backlog.heads.borrow_mut().push((self.turn, head));
         }
     }
 }

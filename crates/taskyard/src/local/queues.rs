@@ -8,7 +8,7 @@ use std::{fmt, mem};
 
 use super::action::Action;
 use super::{ActionFailure, ActionOutput, Consume, ConsumeError, Loop, Outcome};
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Turn};
 
 /// Runs futures, called actions, one at a time per tag, first in, first out. Different tags overlap.
 ///
@@ -32,7 +32,7 @@ pub struct Queues(pub(super) Rc<Backlog>);
 #[derive(Default)]
 pub(super) struct Backlog {
     /// The first action of each tag that no `consume` has taken up, in order of first use.
-    pub heads: RefCell<Vec<(String, Action)>>,
+    pub heads: RefCell<Vec<(Turn, Action)>>,
     /// The actions behind the first.
     pub lanes: RefCell<Lanes<Action>>,
     /// Those not yet reported.
@@ -61,8 +61,8 @@ impl Queues {
     }
 
     fn add(&self, tag: String, action: Action) {
-        let Some(head) = self.0.lanes.borrow_mut().enter(&tag, action) else { return };
-        self.0.heads.borrow_mut().push((tag, head));
+        let Some(head) = self.0.lanes.borrow_mut().enter(tag, action) else { return };
+        self.0.heads.borrow_mut().push(head);
         if let Some(consumer) = self.0.idle.take() {
             consumer.wake();
         }

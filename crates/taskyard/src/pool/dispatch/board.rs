@@ -11,7 +11,7 @@ use slab::Slab;
 
 use super::job::{Entry, GroupId, JobId, Outcome, Owner, Parcel, Place};
 use super::lobby::Lobby;
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Turn};
 use crate::os::{self, Nanos};
 use crate::pool::Status;
 use crate::pool::link::Encoded;
@@ -95,7 +95,7 @@ impl Board {
             self.groups[group].unfinished += 1;
             is_stopped |= self.groups[group].is_stopped;
         }
-        let (parcel, refusal) = match parcel {
+        let (mut parcel, refusal) = match parcel {
             Ok(_) if is_stopped => (Parcel::default(), Some(stopped())),
             Ok(parcel) => (parcel, None),
             Err(failure) => (Parcel::default(), Some(failure)),
@@ -103,12 +103,13 @@ impl Board {
         self.unfinished += 1;
         self.next_serial = self.next_serial.wrapping_add(1);
         let id = JobId { serial: self.next_serial, index: self.jobs.vacant_key() as u32 };
-        let is_blocked =
-            parcel.tag.as_deref().is_some_and(|tag| self.tags.enter(tag, id).is_none());
+        let entered = parcel.tag.take().map(|tag| self.tags.enter(tag, id));
+        let (is_blocked, turn) =
+            (matches!(entered, Some(None)), entered.flatten().map(|(turn, _)| turn));
         // Its worker takes no other job first, so others must not be in its way.
         let is_leased = parcel.is_leased();
         let place = if is_blocked { Place::Blocked } else { Place::Ready };
-        self.jobs.insert(Entry { serial: id.serial, attempts: 0, parcel, place, owner });
+        self.jobs.insert(Entry { serial: id.serial, attempts: 0, parcel, turn, place, owner });
         match refusal {
             Some(failure) => self.settle(id, failure.into()),
             None if is_blocked => self.held += 1,
@@ -190,11 +191,7 @@ impl Board {
         entry.parcel.retries = 0;
         match entry.place {
             Place::Sent | Place::Ended(_) => return,
-            Place::Blocked => {
-                entry.parcel.tag = None;
-                self.held -= 1;
-            }
-            Place::Resting => self.held -= 1,
+            Place::Blocked | Place::Resting => self.held -= 1,
             Place::Ready => {}
         }
         self.settle(id, failure().into());
@@ -238,10 +235,11 @@ impl Board {
         self.groups[group].roll.clone()
     }
 
-    /// Lets the next job of `tag` go ahead.
-    pub(super) fn pass_tag(&mut self, tag: &str) {
-        while let Some(next) = self.tags.pass(tag) {
+    /// Lets the next job of the tag go ahead.
+    pub(super) fn pass_tag(&mut self, turn: Turn) {
+        while let Some(next) = self.tags.pass(turn) {
             if self.entry(next).is_some_and(|entry| matches!(entry.place, Place::Blocked)) {
+                self.job(next).turn = Some(turn);
                 return self.release(next);
             }
         }
@@ -266,7 +264,7 @@ impl Board {
                 self.totals.timed_out += u64::from(kind == FailureKind::Timeout);
             }
         }
-        let tag = entry.parcel.tag.take();
+        let turn = entry.turn.take();
         match entry.owner {
             Owner::Handle(ref mut waker) => {
                 self.wakeups.extend(waker.take());
@@ -282,8 +280,8 @@ impl Board {
                 self.discard(outcome);
             }
         }
-        if let Some(tag) = tag {
-            self.pass_tag(&tag);
+        if let Some(turn) = turn {
+            self.pass_tag(turn);
         }
         self.unfinished -= 1;
         if !self.lobby.is_empty() {

@@ -3,6 +3,7 @@
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::lanes::Turn;
 use crate::os::Nanos;
 use crate::pool::link::Encoded;
 use crate::task::Failure;
@@ -100,6 +101,8 @@ pub(super) struct Entry {
     /// The attempts that have ended.
     pub attempts: u32,
     pub parcel: Parcel,
+    /// Its hold on its tag, once it has that.
+    pub turn: Option<Turn>,
     pub place: Place,
     pub owner: Owner,
 }

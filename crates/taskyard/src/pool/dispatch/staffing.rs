@@ -9,6 +9,7 @@ use humantime::format_duration;
 use super::round::ROUND;
 use super::worker::{Exit, Worker, count_restart, fenced_out};
 use super::{Dispatcher, Outcome};
+use crate::lanes::Turn;
 use crate::os::{self, Nanos};
 use crate::pool::link::{Link, WorkerId};
 use crate::task::{Failure, FailureKind};
@@ -30,7 +31,7 @@ pub(super) struct Staffing {
     /// When the latest workers that had run a job ended, oldest first.
     replacements: [Option<Nanos>; 3],
     /// The tags of jobs whose threads could not be killed. They are held until those end.
-    abandoned: Vec<(WorkerId, String)>,
+    abandoned: Vec<(WorkerId, Turn)>,
 }
 
 /// How a worker ended.
@@ -132,8 +133,8 @@ impl Dispatcher {
         self.staffing.spares.retain(|spare| spare.id != id);
         let Some(index) = self.workers.iter().position(|worker| worker.link.id == id) else {
             if let Some(at) = self.staffing.abandoned.iter().position(|(worker, _)| *worker == id) {
-                let (_, tag) = self.staffing.abandoned.swap_remove(at);
-                self.board.pass_tag(&tag);
+                let (_, turn) = self.staffing.abandoned.swap_remove(at);
+                self.board.pass_tag(turn);
             }
             return;
         };
@@ -169,9 +170,9 @@ impl Dispatcher {
         let took = os::now().saturating_sub(worker.link.channel.gauges().started.load(Relaxed));
         while let Some(job) = worker.pop_lost() {
             if let Death::Abandoned = death {
-                let parcel = &mut self.board.job(job).parcel;
-                parcel.retries = 0;
-                self.staffing.abandoned.extend(parcel.tag.take().map(|tag| (id, tag)));
+                let entry = self.board.job(job);
+                entry.parcel.retries = 0;
+                self.staffing.abandoned.extend(entry.turn.take().map(|turn| (id, turn)));
             }
             self.end_attempt(
                 job,
