@@ -4,6 +4,8 @@
 mod files;
 mod interrupts;
 mod shared_memory;
+#[cfg(feature = "sqlite")]
+mod temporary;
 mod tick;
 
 #[cfg(feature = "sqlite")]
@@ -14,6 +16,8 @@ pub(crate) use shared_memory::nap_while_equal;
 pub(crate) use shared_memory::{
     CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
 };
+#[cfg(feature = "sqlite")]
+pub(crate) use temporary::TemporaryDirectory;
 pub(crate) use tick::tick;
 
 /// Keeps the first items on systems that have worker processes, and the rest elsewhere.

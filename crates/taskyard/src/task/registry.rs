@@ -116,4 +116,17 @@ mod tests {
         let problem = problem("registry.twice");
         assert!(problem.contains("::tests`") && problem.contains("::tests::other`"), "{problem}");
     }
+
+    #[cfg(feature = "sqlite")]
+    #[test]
+    fn while_a_name_is_shared_no_job_is_stored_and_no_service_starts() {
+        let queue = crate::Queue::open("memory:").unwrap();
+        let service = crate::Service::builder(&queue).start().unwrap_err();
+        for error in [queue.enqueue(once::job()).unwrap_err(), service] {
+            assert!(
+                error.to_string().starts_with("two tasks are named `registry.twice`"),
+                "{error}"
+            );
+        }
+    }
 }

@@ -8,6 +8,7 @@ fn misuse_says_what_to_write_instead() {
     cases.compile_fail("tests/compile_fail/cases/*.rs");
     if cfg!(feature = "queue") {
         cases.compile_fail("tests/compile_fail/scheduled.rs");
+        cases.compile_fail("tests/compile_fail/stored.rs");
     }
     if cfg!(not(feature = "tokio")) {
         cases.compile_fail("tests/compile_fail/async_without_tokio.rs");

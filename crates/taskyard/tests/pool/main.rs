@@ -6,6 +6,8 @@
 mod asynchronous;
 mod control;
 mod descendants;
+#[path = "../common/example.rs"]
+mod example;
 mod faults;
 mod handles;
 mod in_process;

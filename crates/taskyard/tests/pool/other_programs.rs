@@ -3,28 +3,13 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use taskyard::FailureKind::Error;
 use taskyard::{job, task};
 
+use crate::example::example;
 use crate::support::*;
-
-/// Builds an example, which `cargo test --test pool` alone would leave missing or stale.
-fn example(name: &str) -> PathBuf {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--offline", "--message-format=json", "--example", name]);
-    // With the options of the run that built this test, cargo has nothing left to compile.
-    if cfg!(feature = "tokio") {
-        cargo.current_dir("../..").arg("--all-features");
-    }
-    let built = cargo.output().unwrap();
-    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter();
-    let executable = |message: serde_json::Value| message["executable"].as_str().map(PathBuf::from);
-    messages.find_map(|message| executable(message.unwrap())).unwrap()
-}
 
 /// `worker.rs` has a task of this name.
 #[task]

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use taskyard::{Failure, JobId, JobInfo, Queue, Service, ServiceBuilder, TaskError, task};
+use taskyard::{
+    Failure, JobId, JobInfo, JobState, Queue, Service, ServiceBuilder, TaskError, task,
+};
 use tempfile::TempDir;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,6 +39,10 @@ impl Journal {
         fs::read_to_string(&self.0).unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
+    pub fn numbers_after<T: std::str::FromStr>(&self, prefix: &str) -> Vec<T> {
+        self.lines().iter().filter_map(|line| line.strip_prefix(prefix)?.parse().ok()).collect()
+    }
+
     pub fn count(&self, line: &str) -> usize {
         self.lines().iter().filter(|noted| *noted == line).count()
     }
@@ -58,6 +64,15 @@ impl Yard {
     pub fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let url = format!("{}/jobs.db?durability=relaxed", directory.path().display());
+        Self::with(url, directory)
+    }
+
+    /// With a store of any kind, which must be empty.
+    pub fn on(url: &str) -> Self {
+        Self::with(url.into(), tempfile::tempdir().unwrap())
+    }
+
+    fn with(url: String, directory: TempDir) -> Self {
         let journal = Journal(directory.path().join("journal"));
         Self { queue: Queue::open(&url).unwrap(), journal, url, directory }
     }
@@ -90,6 +105,16 @@ impl Yard {
     #[track_caller]
     pub fn result<T: DeserializeOwned>(&self, id: JobId) -> Result<T, Failure> {
         self.queue.wait_timeout(id, PATIENCE).unwrap().expect("the job ends")
+    }
+
+    #[track_caller]
+    pub fn await_state(&self, id: JobId, state: JobState) {
+        await_that(&format!("job {id} is {state}"), || self.job(id).state == state);
+    }
+
+    /// The process ids of the attempts at the `hold` of this name.
+    pub fn holders(&self, name: &str) -> Vec<u32> {
+        self.journal.numbers_after(&format!("pid {name} "))
     }
 
     pub fn note(&self, line: &str) -> taskyard::Job<note> {

@@ -29,12 +29,12 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, ffi};
-use tempfile::TempDir;
 
 use super::store::*;
 use super::url::SqliteUrl;
 use super::{Cursor, Filter, HeldTag, JobId, JobInfo, Minute, Page, QueueInfo, Rules};
 use super::{ServiceId, ServiceInfo};
+use crate::os::TemporaryDirectory;
 use crate::{Error, ErrorKind};
 use bell::Bell;
 use open::LOCK_TIMEOUT;
@@ -52,7 +52,7 @@ pub(crate) struct Sqlite {
     readers: Mutex<Vec<Connection>>,
     bell: Bell,
     /// The home of a `memory:` store. It is last so that it goes after the connections.
-    directory: Option<TempDir>,
+    directory: Option<TemporaryDirectory>,
 }
 
 impl Sqlite {

@@ -17,10 +17,10 @@ use crate::{Error, ErrorKind, os};
 /// How long a write waits for other writers.
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 /// "TYRD", in the file's header.
-pub(super) const APPLICATION_ID: i32 = 0x5459_5244;
+const APPLICATION_ID: i32 = 0x5459_5244;
 /// Step `n` takes a file from version `n` to the next. An empty file has version 0. A step that has
 /// been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
 /// Closing any descriptor of a file drops the locks that SQLite has on it in this process. So no
 /// thread may connect between another's creating the file and closing it.
@@ -28,10 +28,9 @@ static CREATING: Mutex<()> = Mutex::new(());
 
 impl Sqlite {
     pub fn temporary() -> Result<Self, Error> {
-        let directory =
-            tempfile::Builder::new().prefix("taskyard-").tempdir().map_err(|cause| {
-                Error::new(ErrorKind::Store, format_args!("cannot make a temporary store: {cause}"))
-            })?;
+        let directory = os::TemporaryDirectory::new().map_err(|cause| {
+            Error::new(ErrorKind::Store, format_args!("cannot make a temporary store: {cause}"))
+        })?;
         let path = directory.path().join("memory.db");
         let store = Self::open(SqliteUrl { path, is_relaxed: true, is_for_group: false }, true)?;
         Ok(Self { directory: Some(directory), ..store })

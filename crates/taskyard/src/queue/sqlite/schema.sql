@@ -24,6 +24,27 @@ CREATE TABLE jobs (
     args TEXT NOT NULL
 );
 
+-- For other programs to insert into. Only `task` and `args` are needed.
+CREATE VIEW new_jobs (task, args, queue, tag, priority, delay) AS
+SELECT task, args, queue, tag, priority, delay FROM jobs WHERE id > (SELECT filed FROM meta);
+
+CREATE TRIGGER enqueue INSTEAD OF INSERT ON new_jobs BEGIN
+    SELECT RAISE(ABORT, '`args` must be JSON') WHERE json_valid(CAST(NEW.args AS TEXT)) IS NOT 1;
+    SELECT RAISE(ABORT, '`priority` must be a 32-bit integer, and `delay` a number of milliseconds')
+    WHERE typeof(coalesce(NEW.priority, 0)) != 'integer' OR typeof(coalesce(NEW.delay, 0)) != 'integer'
+       OR NEW.priority NOT BETWEEN -2147483648 AND 2147483647 OR NEW.delay NOT BETWEEN 0 AND 1e14;
+    SELECT RAISE(ABORT, '`task`, `queue` and `tag` must be text, and the first two not empty')
+    WHERE 'blob' IN (typeof(NEW.task), typeof(NEW.queue), typeof(NEW.tag)) OR '' IN (NEW.task, NEW.queue);
+    INSERT INTO queues (name) SELECT coalesce(NEW.queue, 'default')
+    WHERE NOT EXISTS (SELECT 1 FROM queues WHERE name = coalesce(NEW.queue, 'default'));
+    INSERT INTO jobs (id, queue, task, priority, enqueued_at, delay, tag, args)
+    SELECT max(filed, coalesce((SELECT max(id) FROM jobs), 0)) + 1, coalesce(NEW.queue, 'default'),
+           NEW.task, coalesce(NEW.priority, 0),
+           CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS INTEGER) + clock_offset,
+           coalesce(NEW.delay, 0), NEW.tag, CAST(NEW.args AS TEXT)
+    FROM meta;
+END;
+
 -- What has become of a job. One that has no tag and has only ever been ready has no row.
 CREATE TABLE states (
     id INTEGER PRIMARY KEY,

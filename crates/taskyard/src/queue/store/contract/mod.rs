@@ -184,17 +184,7 @@ impl Rig {
     }
 
     fn exchange_with(&self, outcomes: &[Outcome], set: impl FnOnce(&mut Exchange<'_>)) -> Haul {
-        let mut exchange = Exchange {
-            service: SERVICE,
-            queue: "default",
-            outcomes,
-            tasks: &self.tasks,
-            limit: 0,
-            byte_limit: usize::MAX,
-            token: Token(fastrand::u64(..)),
-            is_repeat: false,
-            retention: KEEP_ALL,
-        };
+        let mut exchange = exchange(&self.tasks, outcomes);
         set(&mut exchange);
         Haul { token: exchange.token, answer: self.job_exchange(&exchange).unwrap() }
     }
@@ -240,7 +230,22 @@ impl Rig {
     }
 }
 
-fn job() -> NewJob {
+/// One that claims nothing.
+pub(crate) fn exchange<'a>(tasks: &'a [String], outcomes: &'a [Outcome]) -> Exchange<'a> {
+    Exchange {
+        service: SERVICE,
+        queue: "default",
+        outcomes,
+        tasks,
+        limit: 0,
+        byte_limit: usize::MAX,
+        token: Token(fastrand::u64(..)),
+        is_repeat: false,
+        retention: KEEP_ALL,
+    }
+}
+
+pub(crate) fn job() -> NewJob {
     NewJob {
         task: "task".into(),
         args: "{}".into(),
@@ -255,11 +260,11 @@ fn job() -> NewJob {
 }
 
 impl NewJob {
-    fn tag(self, tag: &str) -> Self {
+    pub(crate) fn tag(self, tag: &str) -> Self {
         Self { tag: Some(tag.into()), ..self }
     }
 
-    fn unique(self, key: &str) -> Self {
+    pub(crate) fn unique(self, key: &str) -> Self {
         Self { unique: Some(key.into()), ..self }
     }
 
@@ -271,15 +276,15 @@ impl NewJob {
         Self { task: task.into(), ..self }
     }
 
-    fn args(self, args: impl Into<String>) -> Self {
+    pub(crate) fn args(self, args: impl Into<String>) -> Self {
         Self { args: args.into(), ..self }
     }
 
-    fn priority(self, priority: i32) -> Self {
+    pub(crate) fn priority(self, priority: i32) -> Self {
         Self { priority: Some(priority), ..self }
     }
 
-    fn delay(self, delay: Duration) -> Self {
+    pub(crate) fn delay(self, delay: Duration) -> Self {
         Self { start: Start::After(delay), ..self }
     }
 }
@@ -294,10 +299,10 @@ fn attempt(retry_in: Option<Duration>) -> FailedAttempt {
     FailedAttempt { kind: FailureKind::Panic, cause, stderr, took, retry_in, is_loss: false }
 }
 
-fn retry_in(pause: Duration) -> Verdict {
+pub(crate) fn retry_in(pause: Duration) -> Verdict {
     Verdict::Failed(Box::new(attempt(Some(pause))))
 }
 
-fn death() -> Verdict {
+pub(crate) fn death() -> Verdict {
     Verdict::Failed(Box::new(attempt(None)))
 }

@@ -1,3 +1,6 @@
+mod files;
+mod fixture;
+
 use crate::queue::store::contract::{Site, contract_tests};
 
 fn new_site() -> Site {
