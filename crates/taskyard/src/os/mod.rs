@@ -14,7 +14,7 @@ pub(crate) use interrupts::{Interrupts, Tally};
 #[cfg(feature = "sqlite")]
 pub(crate) use shared_memory::nap_while_equal;
 pub(crate) use shared_memory::{
-    CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, sleep_while_equal, wake_sleepers,
+    CAN_SLEEP_ON_MEMORY, Mapping, anonymous_file, lengthen, sleep_while_equal, wake_sleepers,
 };
 #[cfg(feature = "sqlite")]
 pub(crate) use temporary::TemporaryDirectory;

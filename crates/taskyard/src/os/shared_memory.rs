@@ -26,6 +26,21 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
     tempfile::tempfile()
 }
 
+/// Grows a file of shared memory. Past the limit on file size, the system would kill this process.
+pub(crate) fn lengthen(file: &File, len: usize) -> io::Result<()> {
+    #[cfg(unix)]
+    if rustix::process::getrlimit(rustix::process::Resource::Fsize)
+        .current
+        .is_some_and(|limit| limit < len as u64)
+    {
+        let needed = bytesize::ByteSize(len as u64);
+        let problem =
+            format!("{needed} of shared memory is over the limit on file size (`ulimit -f`)");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
+    }
+    file.set_len(len as u64)
+}
+
 /// Whether the next two functions do anything.
 pub(crate) const CAN_SLEEP_ON_MEMORY: bool = cfg!(target_os = "linux");
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
 use futures_core::Stream;
@@ -89,8 +89,12 @@ impl<S: Iterator<Item: Into<Job<C>>>, C: Call> Feed<S, C> {
                 return Poll::Ready(Some((index as usize, self.group.shared().open(outcome))));
             } else if self.is_exhausted && self.yielded == self.submitted {
                 return Poll::Ready(None);
-            } else {
-                ready!(self.group.poll_ended(waker));
+            } else if self.group.poll_ended(waker).is_pending() {
+                // Jobs that have gone to wait for a retry may have left workers free.
+                let may_pull = !self.is_exhausted && self.refused.is_none() && self.has_room();
+                if !(may_pull && self.group.wants_more()) {
+                    return Poll::Pending;
+                }
             }
         }
     }

@@ -142,3 +142,30 @@ fn large_errors_count_towards_what_is_pulled_ahead() {
     assert!(pool.wait().unwrap_err().count() >= 8);
     assert!(pulled.get() < 20, "{} items were pulled", pulled.get());
 }
+
+#[test]
+fn later_items_run_while_earlier_ones_wait_for_a_retry() {
+    let pool = pool(2);
+    let slow_failure = |n: u32| {
+        thread::sleep(Duration::from_millis(5));
+        if n < 20 { Err("not yet".into()) } else { Ok(n) }
+    };
+    let hour = Duration::from_secs(3600);
+    let jobs = (0..21).map(|n| taskyard::try_job(n, slow_failure).retries(1).backoff(hour));
+    let (index, result) = pool.run_unordered(jobs).next().unwrap();
+    assert_eq!((index, result.unwrap()), (20, 20));
+}
+
+#[test]
+fn a_result_over_the_limit_on_file_size_fails_alone() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    let pool = pool(1);
+    let mut results = pool.map([1 << 20, 10], |len| {
+        setrlimit(Resource::Fsize, Rlimit { current: Some(1 << 20), maximum: Some(1 << 20) })
+            .unwrap();
+        vec![0u8; len]
+    });
+    assert_fails(results.next().unwrap(), taskyard::FailureKind::Error, "`ulimit -f`");
+    assert_eq!(results.next().unwrap().unwrap(), [0; 10]);
+}

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::{io, ptr, slice};
 
-use crate::os::Mapping;
+use crate::os::{self, Mapping};
 
 const SMALLEST: usize = 2 << 20;
 
@@ -27,7 +27,7 @@ impl Bulk {
     pub fn write(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
         let end = at + bytes.len();
         if self.mapped() < end && self.available()? < end {
-            self.file.set_len((self.offset + end.next_power_of_two().max(SMALLEST)) as u64)?;
+            os::lengthen(&self.file, self.offset + end.next_power_of_two().max(SMALLEST))?;
         }
         let start = self.map(end)?;
         // SAFETY: `end` bytes are mapped, and `&mut self` keeps out other users in this process.

@@ -64,7 +64,7 @@ pub struct Channel {
 impl Channel {
     pub fn create() -> io::Result<Self> {
         let file = os::anonymous_file()?;
-        file.set_len(BULK_AT as u64)?;
+        os::lengthen(&file, BULK_AT)?;
         let channel = Self::open(file)?;
         channel.cursors().begin();
         Ok(channel)
