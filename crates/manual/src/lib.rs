@@ -17,5 +17,6 @@ pages! {
     schedules: "docs/schedules.md",
     telemetry: "docs/telemetry.md",
     redis: "docs/redis.md",
+    dashboard: "docs/dashboard.md",
     local: "docs/local.md",
 }

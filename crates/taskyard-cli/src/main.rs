@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod command;
 mod completions;
+mod dashboard;
 #[cfg(unix)]
 mod enqueue;
 mod exit;
@@ -42,6 +43,7 @@ enum Action {
     Queues(manage::queues::Options),
     Schedules(manage::schedules::Options),
     Services(manage::services::Options),
+    Dashboard(dashboard::Options),
     Completions(completions::Options),
 }
 
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Action::Queues(options) => manage::queues::main(options),
         Action::Schedules(options) => manage::schedules::main(options),
         Action::Services(options) => manage::services::main(&options),
+        Action::Dashboard(options) => dashboard::main(&options),
         Action::Completions(options) => completions::main(&options),
     };
     ended.unwrap_or_else(|error| exit::explain(&error))

@@ -50,6 +50,11 @@ impl TokenOptions {
 }
 
 impl Token {
+    /// For whatever else checks it.
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+
     /// How long this takes tells nothing about where the two differ.
     pub fn matches(&self, shown: &str) -> bool {
         self.0.as_bytes().ct_eq(shown.as_bytes()).into()

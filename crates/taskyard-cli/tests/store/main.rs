@@ -1,6 +1,7 @@
 //! The store's commands and `taskyard serve`, as a program. The tests read Linux's `/proc`.
 
 mod api;
+mod dashboard;
 mod enqueue;
 mod jobs;
 mod locating;

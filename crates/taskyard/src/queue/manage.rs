@@ -29,6 +29,12 @@ impl Queue {
         Ok(self.store().job_get(&[id])?.pop())
     }
 
+    /// Like [`job`](Self::job), but [in brief](Page::jobs), however large its values are.
+    pub fn job_in_brief(&self, id: JobId) -> Result<Option<JobInfo>, Error> {
+        let from = Cursor(id.0.saturating_add(1));
+        Ok(self.page(&Filter::new(), Some(from), 1)?.jobs.pop().filter(|job| job.id == id))
+    }
+
     /// Up to `limit` jobs that pass `filter`, from the start or from an earlier page's `next`.
     pub fn page(&self, filter: &Filter, from: Option<Cursor>, limit: usize) -> Result<Page, Error> {
         self.store().job_list(filter, from, limit.max(1))
@@ -144,6 +150,11 @@ impl Queue {
         self.store().service_list()
     }
 
+    /// Names the store for people. It holds no password.
+    pub fn name(&self) -> String {
+        self.store().name()
+    }
+
     /// The time on the store's clock.
     pub fn now(&self) -> Result<SystemTime, Error> {
         self.store().clock_now()
@@ -173,6 +184,7 @@ macro_rules! async_forms {
 async_forms! {
     counts_async() -> Counts => counts();
     queues_async() -> Vec<QueueInfo> => queues();
+    job_in_brief_async(id: JobId) -> Option<JobInfo> => job_in_brief(id);
     job_async(id: JobId) -> Option<JobInfo> => job(id);
     page_async(filter: &Filter = filter.clone(), from: Option<Cursor>, limit: usize) -> Page
         => page(&filter, from, limit);
