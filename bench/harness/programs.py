@@ -37,9 +37,9 @@ def _cargo_program(binary, *options):
 
 
 def own_program(package, binary=None):
-    """A binary of taskyard's workspace."""
+    """A binary of taskyard's workspace. They all get the same features, and so share one build."""
     manifest = ROOT / "Cargo.toml"
-    return _cargo_program(binary or package, "--manifest-path", manifest, "--package", package)
+    return _cargo_program(binary or package, "--manifest-path", manifest, "--workspace")
 
 
 def peer_program(directory, binary):
