@@ -18,7 +18,7 @@ const PRODUCERS: u32 = 2;
 const MOST_BACKLOG: u64 = 200;
 
 /// Holds its tag's lock while it runs. The kernel frees that when a worker is killed.
-#[task]
+#[task(name = "load_step")]
 fn step(journal: Journal, tag: Option<String>, name: String) {
     let lock = tag.as_ref().map(|tag| File::create(journal.0.with_extension(tag)).unwrap());
     if lock.as_ref().is_some_and(|lock| lock.try_lock().is_err()) {
