@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 use std::thread;
 
 use rusqlite::Connection;
@@ -104,6 +105,20 @@ fn many_can_create_one_store_at_once() {
         });
         assert_eq!(Queue::open(url).unwrap().counts().unwrap().ready, 6);
     }
+}
+
+#[test]
+fn the_file_alone_holds_every_job_once_its_service_has_ended() {
+    let yard = Yard::new();
+    let service = yard.start();
+    let id = yard.queue.enqueue(square::job(2).delay(HOUR)).unwrap();
+    service.shutdown().unwrap();
+
+    // In another process, since closing the file here would drop SQLite's locks on it.
+    let [store, copy] = ["jobs.db", "copy.db"].map(|name| yard.path(name));
+    assert!(Command::new("cp").args([&store, &copy]).status().unwrap().success());
+    assert_eq!(Queue::open_existing(copy).unwrap().job(id).unwrap(), Some(yard.job(id)));
+    assert_eq!(fs::metadata(yard.path("jobs.db-wal")).unwrap().len(), 0);
 }
 
 /// Runs in a process whose files cannot grow far.

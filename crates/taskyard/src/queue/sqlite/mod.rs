@@ -226,7 +226,12 @@ impl Store for Sqlite {
     }
 
     fn service_remove(&self, service: ServiceId) -> Result<(), Error> {
-        self.write_filed(|transaction| transaction.remove_service(service.0 as i64, 0).map(drop))
+        self.write_filed(|transaction| transaction.remove_service(service.0 as i64, 0))?;
+        // SQLite folds its log into the file as the last connection closes, and the default queue's
+        // never does. People back up and move a stopped program's file without its log.
+        let writer = self.writer.try_lock_for(LOCK_TIMEOUT);
+        let _the_log_keeps_it = writer.map(|mut writer| open::fold_log(&mut writer.connection));
+        Ok(())
     }
 
     fn service_list(&self) -> Result<Vec<ServiceInfo>, Error> {

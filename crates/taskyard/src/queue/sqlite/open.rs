@@ -93,6 +93,13 @@ fn wait_for_lock(tries: i32) -> bool {
     waited < LOCK_TIMEOUT
 }
 
+/// Moves what the write-ahead log holds into the file and empties it, as far as that needs no waiting.
+pub(super) fn fold_log(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.busy_handler(None::<fn(i32) -> bool>)?;
+    let folded = connection.pragma_update(None, "wal_checkpoint", "TRUNCATE");
+    connection.busy_handler(Some(wait_for_lock)).and(folded)
+}
+
 pub(super) fn connect_as_writer(
     url: &SqliteUrl,
     may_create: bool,
