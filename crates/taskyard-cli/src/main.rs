@@ -44,6 +44,7 @@ enum Action {
     Schedules(manage::schedules::Options),
     Services(manage::services::Options),
     Dashboard(dashboard::Options),
+    Copy(manage::copy::Options),
     Completions(completions::Options),
 }
 
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
         Action::Schedules(options) => manage::schedules::main(options),
         Action::Services(options) => manage::services::main(&options),
         Action::Dashboard(options) => dashboard::main(&options),
+        Action::Copy(options) => manage::copy::main(options),
         Action::Completions(options) => completions::main(&options),
     };
     ended.unwrap_or_else(|error| exit::explain(&error))

@@ -65,7 +65,8 @@ impl StoreOptions {
     }
 }
 
-fn variable(name: &str) -> Option<OsString> {
+/// An empty variable counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
 

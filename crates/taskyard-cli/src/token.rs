@@ -1,13 +1,14 @@
 //! The secret that callers over HTTP must show.
 
+use std::fs;
 use std::path::PathBuf;
-use std::{env, fs};
 
 use anyhow::Context;
 use clap::Args;
 use subtle::ConstantTimeEq;
 
 use crate::exit::Usage;
+use crate::store::variable;
 
 pub const VARIABLE: &str = "TASKYARD_TOKEN";
 const SHORTEST: usize = 16;
@@ -27,16 +28,15 @@ pub struct Token(String);
 impl TokenOptions {
     /// The token, if one is given.
     pub fn read(&self) -> anyhow::Result<Option<Token>> {
-        let (text, source) =
-            match (&self.token_file, env::var_os(VARIABLE).filter(|it| !it.is_empty())) {
-                (Some(path), _) => {
-                    let source = format!("`{}`", path.display());
-                    let text = fs::read(path).with_context(|| format!("cannot read {source}"))?;
-                    (String::from_utf8_lossy(&text).into_owned(), source)
-                }
-                (None, Some(text)) => (text.to_string_lossy().into_owned(), VARIABLE.into()),
-                (None, None) => return Ok(None),
-            };
+        let (text, source) = match (&self.token_file, variable(VARIABLE)) {
+            (Some(path), _) => {
+                let source = format!("`{}`", path.display());
+                let text = fs::read(path).with_context(|| format!("cannot read {source}"))?;
+                (String::from_utf8_lossy(&text).into_owned(), source)
+            }
+            (None, Some(text)) => (text.to_string_lossy().into_owned(), VARIABLE.into()),
+            (None, None) => return Ok(None),
+        };
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.len() < SHORTEST || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Usage(format!(

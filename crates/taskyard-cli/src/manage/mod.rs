@@ -1,5 +1,6 @@
 //! The commands that look at a store and change what is in it.
 
+pub mod copy;
 pub mod jobs;
 pub mod queues;
 pub mod schedules;

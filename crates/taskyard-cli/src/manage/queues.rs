@@ -73,7 +73,7 @@ fn list(queue: &Queue, format: Format) -> anyhow::Result<()> {
     let row = |info: &QueueInfo| {
         let counts = JobState::ALL.map(|state| info.counts().of(state).to_string());
         let age = info.oldest_ready.map_or("-".into(), span);
-        [&[info.name.clone()], &counts[..], &[age, remarks(info, &services)]].concat()
+        iter::once(info.name.clone()).chain(counts).chain([age, remarks(info, &services)]).collect()
     };
     let states = JobState::ALL.map(|state| state.name().to_uppercase());
     let header =

@@ -2,6 +2,7 @@
 
 mod api;
 mod dashboard;
+mod copy;
 mod enqueue;
 mod jobs;
 mod locating;

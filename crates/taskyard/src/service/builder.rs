@@ -226,7 +226,7 @@ impl ServiceBuilder {
         self
     }
 
-    /// Runs only the [declared](Self::declare) tasks, and none that an attribute defines.
+    /// Runs only the [declared](Self::declare) tasks, and no task or schedule that an attribute defines.
     pub fn only_declared(mut self) -> Self {
         self.settings.is_only_declared = true;
         self

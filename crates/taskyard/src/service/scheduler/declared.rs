@@ -30,7 +30,8 @@ pub(in crate::service) fn declarations(
             Definition { queue, ..plain(attribute.task, attribute.timing()) },
         )
     };
-    let mut all: BTreeMap<_, _> = inventory::iter().map(of_attribute).collect();
+    let attributes = inventory::iter().filter(|_| !settings.is_only_declared);
+    let mut all: BTreeMap<_, _> = attributes.map(of_attribute).collect();
     for (name, section) in &settings.schedules {
         let attribute = all.remove(name);
         if attribute.is_none() && section.is_override() {
