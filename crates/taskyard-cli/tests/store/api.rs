@@ -27,7 +27,7 @@ fn request(port: u16, method_and_path: &str, token: &str, body: &str) -> (u16, S
     (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())
 }
 
-fn get(port: u16, path: &str) -> (u16, String) {
+pub fn get(port: u16, path: &str) -> (u16, String) {
     request(port, &format!("GET {path}"), TOKEN, "")
 }
 

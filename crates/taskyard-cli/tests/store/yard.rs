@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use redis_servers::Server;
 use serde_json::Value;
 use taskyard::{JobId, JobInfo, Queue};
 
@@ -19,6 +20,8 @@ pub struct Yard {
 
 pub fn on_each_store(test: impl Fn(&Yard)) {
     test(&Yard::sqlite());
+    let server = Server::durable();
+    test(&Yard::at(server.url()));
 }
 
 impl Yard {
@@ -26,6 +29,15 @@ impl Yard {
         let place = Place::new();
         let url = format!("{}?durability=relaxed", place.path("jobs.db").display());
         Self { queue: Queue::open(&url).unwrap(), place, url, elsewhere: Place::new() }
+    }
+
+    pub fn at(url: String) -> Self {
+        Self {
+            queue: Queue::open(&url).unwrap(),
+            place: Place::new(),
+            url,
+            elsewhere: Place::new(),
+        }
     }
 
     /// `words` are split at spaces.
