@@ -35,7 +35,15 @@ fn with_runtime<T>(act: impl FnOnce(&Runtime) -> T) -> Result<T, TaskError> {
 
 /// Runs `future` on this worker's runtime.
 pub fn block_on<F: Future>(future: F) -> Result<F::Output, TaskError> {
-    with_runtime(|runtime| runtime.block_on(future))
+    with_runtime(|runtime| {
+        let output = runtime.block_on(future);
+        // The runtime stands still between jobs. A pooled connection that was just dropped has left
+        // its rollback to a spawned task, and would hold its locks until the next job.
+        if runtime.metrics().num_alive_tasks() > 0 {
+            runtime.block_on(tokio::task::yield_now());
+        }
+        output
+    })
 }
 
 /// Runs `act` in the runtime's context, which a plain `configure` for an async task may need.

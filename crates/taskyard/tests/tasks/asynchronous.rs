@@ -106,3 +106,28 @@ fn a_plain_state_of_an_async_task_is_built_and_dropped_inside_the_runtime() {
     drop(pool);
     assert_eq!(fs::read_to_string(path).unwrap(), "true");
 }
+
+#[test]
+fn what_a_job_spawns_as_it_ends_does_not_wait_for_the_next_job() {
+    /// Like a pooled connection's, it leaves its rollback to a spawned task.
+    struct Transaction(PathBuf);
+    impl Drop for Transaction {
+        fn drop(&mut self) {
+            let path = self.0.clone();
+            tokio::spawn(async move { fs::write(path, "rolled back") });
+        }
+    }
+    #[task]
+    async fn give_up(path: PathBuf) -> anyhow::Result<()> {
+        let _transaction = Transaction(path);
+        anyhow::bail!("no such row")
+    }
+
+    let (pool, directory) = (one_worker(), tempfile::tempdir().unwrap());
+    let path = directory.path().join("log");
+    assert_eq!(
+        pool.spawn(give_up::job(path.clone())).join().unwrap_err().kind(),
+        FailureKind::Error
+    );
+    assert_eq!(fs::read_to_string(path).unwrap(), "rolled back");
+}
