@@ -89,7 +89,7 @@ impl Redis {
         let call = call.arg(self.highest_id.load(Ordering::Relaxed)).arg(&self.rules.lock().json);
         let (kind, problem) = match &*wire::decode::<String>(self.link.send(&call)?)? {
             scripts::FORMAT => return Ok(()),
-            "missing" => (ErrorKind::NotFound, "there is none"),
+            "missing" => (ErrorKind::NotFound, "the server has none under this `prefix`"),
             other if other.starts_with("taskyard ") => {
                 (ErrorKind::Incompatible, "it was made by a newer version of taskyard")
             }
