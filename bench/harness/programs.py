@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -62,5 +63,36 @@ def python_program(script):
             set_up(python, "-m", "pip", "install", "--requirement", requirements)
             installed.write_text(requirements.read_text())
         return [str(python), str(script)]
+
+    return install
+
+
+def node_program(script):
+    """A script, with the packages in the `package-lock.json` beside it."""
+
+    @cache
+    def install():
+        # Node looks for packages beside the script, so it runs from a copy.
+        home = CACHE / "node" / script.parent.relative_to(ROOT)
+        lock, installed = script.with_name("package-lock.json"), home / "installed.json"
+        shutil.copytree(script.parent, home, dirs_exist_ok=True)
+        if not installed.exists() or installed.read_text() != lock.read_text():
+            set_up("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", home)
+            installed.write_text(lock.read_text())
+        return ["node", str(home / script.name)]
+
+    return install
+
+
+def conda_program(name, version):
+    """The program in conda-forge's package of the same name."""
+
+    @cache
+    def install():
+        home = CACHE / "conda" / f"{name}-{version}"
+        if not (home / "bin" / name).exists():
+            options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+            set_up("micromamba", "create", *options, "--prefix", home, f"{name}={version}")
+        return [str(home / "bin" / name)]
 
     return install

@@ -1,5 +1,7 @@
 //! taskyard's driver for any store. The words after `taskyard:` in its name choose how it runs.
 
+mod server;
+
 use std::env;
 use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
@@ -39,6 +41,7 @@ struct Taskyard<'a> {
     is_async: bool,
     service: Option<Service>,
     service_apart: Option<Child>,
+    meter: Option<server::Meter>,
 }
 
 impl Taskyard<'_> {
@@ -103,12 +106,13 @@ impl Peer for Taskyard<'_> {
     }
 
     async fn start_worker(&mut self) -> Result<()> {
+        self.meter.as_mut().map(|meter| meter.report("waiting")).transpose()?;
         if self.ways.has("apart") {
             let mut command = Command::new(env::current_exe()?);
             self.service_apart =
                 Some(command.args(["serve", &self.url]).stdin(Stdio::piped()).spawn()?);
         } else {
-            self.service = Some(start(&self.queue)?);
+            self.service = Some(start(&self.queue, self.ways)?);
         }
         Ok(())
     }
@@ -119,6 +123,7 @@ impl Peer for Taskyard<'_> {
     }
 
     fn finish(&mut self) -> Result<()> {
+        self.meter.as_mut().map(|meter| meter.report("run")).transpose()?;
         if ["waiting", "delayed", "blocked"].iter().any(|way| self.ways.has(way)) {
             println!("{:.1}\tMiB", bench_pool_workloads::peak_memory() as f64 / f64::from(1 << 20));
         }
@@ -127,12 +132,13 @@ impl Peer for Taskyard<'_> {
     }
 }
 
-fn start(queue: &Queue) -> Result<Service> {
-    Ok(Service::builder(queue).concurrency(2).start()?)
+fn start(queue: &Queue, ways: Ways<'_>) -> Result<Service> {
+    let builder = Service::builder(queue).concurrency(2);
+    Ok(if ways.has("keep-none") { builder.keep_jobs(0) } else { builder }.start()?)
 }
 
 fn idle(queue: &Queue) -> Result<()> {
-    let _service = start(queue)?;
+    let _service = start(queue, Ways(""))?;
     bench_pool_workloads::idle(|count| {
         let ids = queue.enqueue_all((0..count).map(tiny::job)).unwrap();
         ids.into_iter().map(|id| queue.wait(id).unwrap().unwrap()).collect()
@@ -146,7 +152,7 @@ async fn main() -> Result<()> {
     if let [_, verb, url] = &env::args().collect::<Vec<_>>()[..]
         && verb == "serve"
     {
-        let _service = start(&Queue::open(url)?)?;
+        let _service = start(&Queue::open(url)?, Ways(""))?;
         return Ok(io::stdin().read_to_end(&mut Vec::new()).map(drop)?);
     }
     let args = Args::parse()?;
@@ -158,8 +164,17 @@ async fn main() -> Result<()> {
         return idle(&queue);
     }
     let (has_tags, is_async) = (ways.has("tags"), ways.has("async"));
-    let peer =
-        Taskyard { ways, url, queue, has_tags, is_async, service: None, service_apart: None };
+    let meter = ways.has("cost").then(|| server::Meter::new(&args.store, args.jobs)).transpose()?;
+    let peer = Taskyard {
+        ways,
+        url,
+        queue,
+        has_tags,
+        is_async,
+        service: None,
+        service_apart: None,
+        meter,
+    };
     peer.add_backlog()?;
     measure(peer, &args).await
 }
