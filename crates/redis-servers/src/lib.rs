@@ -142,6 +142,16 @@ impl Server {
             self.ask::<String>("INFO replication").contains(&online)
                 && replica.ask::<String>("INFO replication").contains("master_link_status:up")
         });
+        // A new replica is sent no writes until it has first reported, up to a second later.
+        let mut probe = redis::pipe();
+        probe
+            .cmd("PUBLISH")
+            .arg("probe")
+            .arg("")
+            .cmd("WAIT")
+            .arg(1)
+            .arg(PATIENCE.as_millis() as u64);
+        probe.exec(&mut Client::open(self.url()).unwrap().get_connection().unwrap()).unwrap();
     }
 }
 

@@ -85,6 +85,9 @@ impl Queue {
     /// |---|---|
     /// | `durability=relaxed` | Commits do not wait for the disk. They survive a crash, but not a power cut. |
     /// | `access=group` | A new file is for its group too, not only for its owner. |
+    ///
+    /// With the `redis` feature it can also be `redis://HOST`, `redis+sentinel://HOST,HOST/NAME` or
+    /// `redis+cluster://HOST,HOST`, with `rediss` for TLS. The manual's page on Redis has their options.
     pub fn open(url: impl AsRef<OsStr>) -> Result<Self, Error> {
         Self::open_from(Path::new(""), url.as_ref(), Missing::Create)
     }

@@ -77,12 +77,6 @@ impl Yard {
         Self { queue: Queue::open(&url).unwrap(), journal, url, directory }
     }
 
-    /// On another store.
-    #[cfg(feature = "redis")]
-    pub fn at(url: String) -> Self {
-        Self { queue: Queue::open(&url).unwrap(), url, ..Self::new() }
-    }
-
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.directory.path().join(name)
     }

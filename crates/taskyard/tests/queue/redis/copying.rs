@@ -9,7 +9,7 @@ use super::{assert_error, raw};
 use crate::support::{HOUR, Yard, succeed_at};
 
 /// Leaves jobs in every state but running, and a tag whose order is not that of its ids.
-pub fn furnish(yard: &Yard) {
+fn furnish(yard: &Yard) {
     let (queue, failing) = (&yard.queue, || succeed_at::job(yard.journal.clone(), 9));
     let service = yard.start();
     queue.enqueue(succeed_at::job(yard.journal.clone(), 2)).unwrap();
@@ -39,11 +39,11 @@ fn jobs(queue: &Queue) -> Vec<JobInfo> {
 
 #[test]
 fn a_store_goes_to_redis_and_back_unchanged() {
-    let (server, first, last) = (Server::durable(), Yard::new(), Yard::at("memory:".into()));
+    let (server, first, last) = (Server::durable(), Yard::new(), Yard::on("memory:"));
     furnish(&first);
     first.queue.enqueue_all((0..1200).map(|number| raw(number).queue("bulk"))).unwrap();
     first.queue.enqueue(raw(format!("{:?}", "é".repeat(50_000)))).unwrap();
-    let redis = Yard::at(server.url());
+    let redis = Yard::on(&server.url());
     first
         .queue
         .add_schedule("daily", Timing::fixed_rate(24 * HOUR).initial_delay(HOUR), raw(1))

@@ -22,6 +22,11 @@ fn sentinels_replace_a_dead_primary() {
     let load = Load::start(group.url());
     group.servers[0].kill();
     wait_until("the replica is promoted", || is_primary(&group.servers[1]));
+    let promoted = group.servers[1].port().to_string();
+    let has_heard = |sentinel: &Server| {
+        sentinel.ask::<Vec<String>>("SENTINEL GET-MASTER-ADDR-BY-NAME main").contains(&promoted)
+    };
+    wait_until("the sentinels agree", || group.sentinels.iter().all(has_heard));
     group.sentinels[0].kill();
     load.await_progress();
     load.finish();

@@ -54,7 +54,7 @@ impl Drop for Stopper {
 impl Load {
     /// Returns once jobs are running.
     pub fn start(url: String) -> Self {
-        let (yard, shared) = (Yard::at(url), Arc::<Shared>::default());
+        let (yard, shared) = (Yard::on(&url), Arc::<Shared>::default());
         let lease = Duration::from_secs(3);
         let services =
             (0..SERVICES).map(|_| yard.service().lease(lease).start().unwrap()).collect();

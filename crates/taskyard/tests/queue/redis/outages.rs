@@ -26,7 +26,7 @@ fn a_producer_is_told_that_the_server_is_away_and_then_goes_on() {
 #[test]
 fn a_silent_server_holds_up_no_call_and_no_shutdown() {
     let server = Server::durable();
-    let yard = Yard::at(format!("{}?timeout=1s", server.url()));
+    let yard = Yard::on(&format!("{}?timeout=1s", server.url()));
     let service = yard.service().shutdown_timeout(Duration::from_millis(200)).start().unwrap();
     yard.queue.enqueue(yard.hold("a")).unwrap();
     yard.journal.await_count("start a", 1);
@@ -40,7 +40,7 @@ fn a_silent_server_holds_up_no_call_and_no_shutdown() {
 #[test]
 fn an_outcome_is_kept_through_an_outage_longer_than_the_lease() {
     let mut server = Server::durable();
-    let yard = Yard::at(server.url());
+    let yard = Yard::on(&server.url());
     let _service = yard.service().lease(Duration::from_secs(1)).start().unwrap();
     let id = yard.queue.enqueue(yard.hold("a")).unwrap();
     yard.journal.await_count("start a", 1);
@@ -57,7 +57,7 @@ fn an_outcome_is_kept_through_an_outage_longer_than_the_lease() {
 #[test]
 fn a_job_whose_outcome_the_server_forgot_runs_again() {
     let mut server = Server::start("");
-    let yard = Yard::at(format!("{}?durability=relaxed", server.url()));
+    let yard = Yard::on(&format!("{}?durability=relaxed", server.url()));
     let _service = yard.start();
     let ids = yard.queue.enqueue_all(["short", "long"].map(|name| yard.hold(name))).unwrap();
     yard.journal.await_count("start short", 1);
@@ -93,7 +93,7 @@ fn an_enqueue_whose_reply_is_lost_is_not_sent_again() {
 #[test]
 fn a_server_that_forgets_everything_is_set_up_again() {
     let mut server = Server::start("");
-    let yard = Yard::at(format!("{}?durability=relaxed", server.url()));
+    let yard = Yard::on(&format!("{}?durability=relaxed", server.url()));
     let limits = Limits { capacity: Some(5), ..Limits::default() };
     yard.queue.set_limits("default", limits).unwrap();
     let _service = yard.service().lease(Duration::from_secs(2)).start().unwrap();
@@ -110,7 +110,7 @@ fn a_server_that_forgets_everything_is_set_up_again() {
 #[test]
 fn an_idle_service_makes_a_few_calls_a_second() {
     let server = Server::durable();
-    let yard = Yard::at(server.url());
+    let yard = Yard::on(&server.url());
     let _service = yard.start();
     yard.result::<()>(yard.queue.enqueue(yard.note("a")).unwrap()).unwrap();
     let began = Instant::now();
@@ -151,4 +151,13 @@ fn under_load_cut_connections_lose_nothing() {
         load.await_progress();
     }
     load.finish();
+}
+
+#[test]
+fn killed_and_frozen_services_and_restarts_lose_nothing() {
+    let mut server = Server::durable();
+    crate::chaos::run(&Yard::on(&server.url()), 2, |_| {
+        server.kill();
+        server.revive();
+    });
 }

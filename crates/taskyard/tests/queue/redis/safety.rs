@@ -61,7 +61,7 @@ fn an_enqueue_that_no_replica_confirms_has_an_unknown_outcome() {
 fn only_a_tagged_job_waits_for_a_replica_before_it_starts() {
     let server = Server::start("");
     let replica = server.replica("");
-    let yard = Yard::at(format!("{}?timeout=1s", server.url()));
+    let yard = Yard::on(&format!("{}?timeout=3s", server.url()));
     let producer = Queue::open(format!("{}?durability=relaxed", server.url())).unwrap();
     let _service = yard.service().lease(10 * PATIENCE).start().unwrap();
     replica.freeze();
