@@ -7,7 +7,9 @@ use super::load::Load;
 use super::{assert_refused, assert_works};
 
 fn is_primary(server: &Server) -> bool {
-    server.ask::<String>("INFO replication").contains("role:master")
+    // A sentinel ends every connection of the server that it promotes.
+    let info = server.send::<String>(redis::cmd("INFO").arg("replication"));
+    info.is_ok_and(|info| info.contains("role:master"))
 }
 
 #[test]

@@ -129,7 +129,8 @@ fn produce(producer: u32, queue: &Queue, journal: &Journal, shared: &Shared) -> 
             thread::sleep(Duration::from_millis(100));
         }
         let job = |number: u32| {
-            let tag = (number % 3 > 0).then(|| format!("tag-{producer}-{}", number % TAGS));
+            let tag =
+                (!number.is_multiple_of(3)).then(|| format!("tag-{producer}-{}", number % TAGS));
             let name = format!("{} {number}", tag.clone().unwrap_or(format!("free-{producer}")));
             let job = step::job(journal.clone(), tag.clone(), name.clone());
             (name, tag.into_iter().fold(job, |job, tag| job.tag(tag)))
