@@ -40,27 +40,30 @@ impl Discovery {
         node: Option<&Address>,
         deadline: Instant,
     ) -> Result<(Server, Standing), Fault> {
-        let (address, is_failing_over) = match (node, &url.topology) {
-            (Some(node), _) => (node.clone(), false),
-            (None, Topology::Single) => (url.addresses[0].clone(), false),
-            (None, Topology::Cluster) => (self.ask_cluster(url, key, deadline)?, false),
+        let address = match (node, &url.topology) {
+            (Some(node), _) => node.clone(),
+            (None, Topology::Single) => url.addresses[0].clone(),
+            (None, Topology::Cluster) => self.ask_cluster(url, key, deadline)?,
             (None, Topology::Sentinel(name)) => {
-                let sighting = self.ask_sentinels(url, name, deadline)?;
-                (sighting.address, sighting.is_failing_over)
+                self.ask_sentinels(url.addresses.len() / 2 + 1, url, name, deadline)?.address
             }
         };
         let left = || time_left(deadline);
         let mut server =
             Server::connect(&address, &url.login, url.database, url.tls.as_ref(), left())?;
         server.check_fitness(left())?;
-        match server.standing(left())? {
-            // Its replica may have been promoted, and then whatever it takes will be thrown away.
-            Some(standing) if is_failing_over && !standing.has_replica => {
-                Err(Fault::Unsettled("a failover is under way".into()))
+        let Some(standing) = server.standing(left())? else {
+            return Err(Fault::Unsettled(format!("{address} is a replica, not a primary")));
+        };
+        // Its replica may have been promoted, and then whatever it takes will be thrown away. For a
+        // while only the sentinel that did so knows, so all are asked.
+        if let (Topology::Sentinel(name), false) = (&url.topology, standing.has_replica) {
+            let latest = self.ask_sentinels(url.addresses.len(), url, name, deadline)?;
+            if latest.is_failing_over || latest.address != address {
+                return Err(Fault::Unsettled("a failover is under way".into()));
             }
-            Some(standing) => Ok((server, standing)),
-            None => Err(Fault::Unsettled(format!("{address} is a replica, not a primary"))),
         }
+        Ok((server, standing))
     }
 
     /// Puts the question to the guides in turn, until `enough` have answered.
@@ -90,37 +93,37 @@ impl Discovery {
         fault.filter(|_| answers.is_empty()).map_or(Ok(answers), Err)
     }
 
-    /// A sentinel can be behind, so this takes the latest view among a majority.
+    /// A sentinel can be behind, so this takes the latest view among `enough` of them.
     fn ask_sentinels(
         &self,
+        enough: usize,
         url: &RedisUrl,
         name: &str,
         deadline: Instant,
     ) -> Result<Sighting, Fault> {
-        let sightings =
-            self.consult(url.addresses.len() / 2 + 1, url, deadline, |guide, patience| {
-                let mut sentinel =
-                    Server::connect(guide, &url.sentinel_login, 0, url.tls.as_ref(), patience)?;
-                let watched: Vec<HashMap<String, String>> =
-                    sentinel.inquire(&["SENTINEL", "MASTERS"], patience)?;
-                let sighting = |facts: &HashMap<String, String>| {
-                    facts.get("name").filter(|known| *known == name)?;
-                    Some(Sighting {
-                        address: Address {
-                            host: facts.get("ip")?.clone(),
-                            port: facts.get("port")?.parse().ok()?,
-                        },
-                        epoch: facts.get("config-epoch")?.parse().ok()?,
-                        is_failing_over: facts.get("flags")?.contains("failover_in_progress"),
-                    })
-                };
-                watched.iter().find_map(sighting).ok_or_else(|| {
-                    Fault::Refused(
-                        ErrorKind::Config,
-                        format!("the sentinel {guide} knows no primary `{name}`"),
-                    )
+        let sightings = self.consult(enough, url, deadline, |guide, patience| {
+            let mut sentinel =
+                Server::connect(guide, &url.sentinel_login, 0, url.tls.as_ref(), patience)?;
+            let watched: Vec<HashMap<String, String>> =
+                sentinel.inquire(&["SENTINEL", "MASTERS"], patience)?;
+            let sighting = |facts: &HashMap<String, String>| {
+                facts.get("name").filter(|known| *known == name)?;
+                Some(Sighting {
+                    address: Address {
+                        host: facts.get("ip")?.clone(),
+                        port: facts.get("port")?.parse().ok()?,
+                    },
+                    epoch: facts.get("config-epoch")?.parse().ok()?,
+                    is_failing_over: facts.get("flags")?.contains("failover_in_progress"),
                 })
-            })?;
+            };
+            watched.iter().find_map(sighting).ok_or_else(|| {
+                Fault::Refused(
+                    ErrorKind::Config,
+                    format!("the sentinel {guide} knows no primary `{name}`"),
+                )
+            })
+        })?;
         let latest = sightings.into_iter().max_by_key(|it| (it.epoch, it.is_failing_over));
         Ok(latest.expect("`consult` gives an answer or a fault"))
     }

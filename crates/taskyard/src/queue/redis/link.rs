@@ -161,7 +161,7 @@ impl Link {
         let node = node.or_else(|| self.moved_to.lock().clone().filter(|_| is_single));
         let (server, standing) =
             self.discovery.connect(&self.url, &self.keys[0], node.as_ref(), deadline)?;
-        Ok(Primary { server, standing, found_at: standing.asked_at })
+        Ok(Primary { server, standing, found_at: Instant::now() })
     }
 
     fn is_still_primary(&self, primary: &mut Primary, deadline: Instant) -> bool {
