@@ -149,7 +149,8 @@ impl Worker {
         if self.published != self.written {
             self.published = self.written;
             if self.link.channel.cursors().publish(self.written) {
-                wakeups.push(self.link.bell.clone());
+                // Ahead of the supervisor, which would otherwise take the free core.
+                wakeups.insert(0, self.link.bell.clone());
             }
         }
     }
