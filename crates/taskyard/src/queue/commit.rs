@@ -2,11 +2,16 @@
 //!
 //! A blocking caller that finds no commit under way makes its own. Everybody else leaves their jobs
 //! for a helper thread, which commits all that have gathered, again and again until there are none.
+//!
+//! A commit that does not wait for the disk is quicker than waking a thread. While commits are like
+//! that, the helper and a lone future each look out for the other for a moment before they sleep.
 
 use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -17,10 +22,14 @@ use crate::{Error, ErrorKind};
 
 /// A commit takes no further request once it has this many jobs.
 const ENOUGH_JOBS: usize = 10_000;
+/// About what it costs to sleep and be woken.
+const MOMENT: Duration = Duration::from_micros(40);
 
 #[derive(Default)]
 pub(super) struct Commits {
     is_under_way: bool,
+    /// Whether the helper's last commit took less than a moment.
+    was_quick: bool,
     waiting: Vec<Request>,
 }
 
@@ -69,14 +78,25 @@ impl Queue {
     }
 
     pub(super) async fn commit_async(&self, jobs: Vec<NewJob>) -> Answer {
-        let reply = {
+        let (reply, is_due_soon) = {
             let mut commits = self.0.commits.lock();
-            if !std::mem::replace(&mut commits.is_under_way, true) {
+            let has_helper = std::mem::replace(&mut commits.is_under_way, true);
+            if !has_helper {
                 self.start_helper();
             }
-            commits.add(jobs)
+            let is_due_soon = has_helper && commits.was_quick && commits.waiting.is_empty();
+            (commits.add(jobs), is_due_soon)
         };
-        poll_fn(|context| reply.poll(context.waker())).await
+        let eager_until = is_due_soon.then(|| Instant::now() + MOMENT);
+        poll_fn(|context| match eager_until.filter(|&until| Instant::now() < until) {
+            // The runtime gets its thread back, and polls again after its other work.
+            Some(_) => reply.0.lock().0.take().map(Poll::Ready).unwrap_or_else(|| {
+                context.waker().wake_by_ref();
+                Poll::Pending
+            }),
+            None => reply.poll(context.waker()),
+        })
+        .await
     }
 
     fn start_helper(&self) {
@@ -91,8 +111,16 @@ impl Queue {
                 return;
             }
             let batches: Vec<_> = requests.iter().map(|request| &request.jobs[..]).collect();
-            for (request, answer) in requests.iter().zip(self.store_batches(&batches)) {
+            let began = Instant::now();
+            let answers = self.store_batches(&batches);
+            let was_quick = began.elapsed() < MOMENT;
+            self.0.commits.lock().was_quick = was_quick;
+            for (request, answer) in requests.iter().zip(answers) {
                 request.reply.send(answer);
+            }
+            let until = Instant::now() + MOMENT;
+            while was_quick && self.0.commits.lock().waiting.is_empty() && Instant::now() < until {
+                thread::yield_now();
             }
         }
     }

@@ -12,7 +12,7 @@ use super::call::{self, Handler, Preparer};
 use super::catalog::Catalog;
 use super::config::ScheduleSection;
 use super::control::Shared;
-use super::{Service, scheduler, steward};
+use super::{Service, observe, scheduler, steward};
 use crate::queue::store::Retention;
 use crate::queue::{Rules, SCHEDULED_QUEUE, check_name};
 use crate::task::Options;
@@ -253,6 +253,8 @@ impl ServiceBuilder {
         let schedules =
             settings.is_scheduling.then(|| scheduler::declarations(&settings, &catalog));
         let schedules = schedules.transpose()?;
+        let overridden = settings.task_options.keys().filter(|it| !settings.programs.contains(*it));
+        overridden.filter(|task| !catalog.knows(task)).for_each(|task| observe::unknown_task(task));
         if let Some(new) = rules {
             queue.store().rules_update(&|rules| {
                 rules.queues.retain(|name, rule| !rule.is_from_file || !settings.serves(name));

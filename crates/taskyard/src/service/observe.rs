@@ -63,6 +63,11 @@ pub(super) fn stopping(within: Duration) {
     tracing::info!("shutting down; running jobs have {within:?} to finish");
 }
 
+/// It is no error, because several programs may share the configuration file.
+pub(super) fn unknown_task(task: &str) {
+    tracing::warn!(task, "the configuration file has options for a task that this program lacks");
+}
+
 /// Something keeps the service from its work, and no caller is there to be told.
 pub(super) fn trouble(doing: &str, cause: &dyn Display) {
     if tracing::enabled!(tracing::Level::ERROR) {

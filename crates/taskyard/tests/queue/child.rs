@@ -41,7 +41,10 @@ fn a_child_process_plays_its_role() {
         Role::Serve { shutdown_timeout } => {
             let builder = Service::builder(&open()).concurrency(2).lease(LEASE).backoff(MOMENT);
             let builder = builder.shutdown_timeout(shutdown_timeout).context(process::id());
-            builder.start().unwrap().run_until_signal().unwrap();
+            // In chaos a frozen process may hold the store past the deadline, which is no surprise.
+            if builder.start().unwrap().run_until_signal().is_err() {
+                process::exit(1);
+            }
         }
         Role::ProduceChaos { seed } => crate::chaos::produce(&open(), &journal, seed),
         Role::FillDisk => crate::files::fill_disk(&open(), &journal),

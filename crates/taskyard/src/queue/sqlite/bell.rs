@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -23,7 +23,8 @@ use crate::queue::store::{FALLBACK_POLL, Topic};
 /// Queues whose names hash alike share a channel, which costs only needless wake-ups.
 const QUEUE_CHANNELS: usize = 254;
 const CHANNELS: usize = 3 + 2 * QUEUE_CHANNELS;
-/// The word that listeners sleep on, then two for each channel.
+/// The word that listeners sleep on, the id of a bell whose turn it is to write, then two words for
+/// each channel.
 const SIZE: usize = 4096;
 
 /// Who wants a channel's next ring, other than one bell by its id.
@@ -36,6 +37,10 @@ pub(super) struct Channel(usize);
 impl Channel {
     pub fn all() -> impl Iterator<Item = Self> {
         (0..CHANNELS).map(Self)
+    }
+
+    pub fn is_for_work(self) -> bool {
+        self.0 >= 3 && !self.0.is_multiple_of(2)
     }
 }
 
@@ -126,6 +131,28 @@ impl Bell {
     }
 }
 
+/// Turns at the store's write lock. They are advice: the lock itself is SQLite's.
+impl Bell {
+    pub fn ask_for_turn(&self) {
+        let _is_anothers = self.0.turn().compare_exchange(NOBODY, self.0.id, SeqCst, SeqCst);
+    }
+
+    pub fn end_turn(&self) {
+        if self.0.turn().compare_exchange(self.0.id, NOBODY, SeqCst, SeqCst).is_ok() {
+            os::wake_sleepers(self.0.turn());
+        }
+    }
+
+    /// Waits while it is another's turn. After `limit` it forgets the turn, whose owner may be dead.
+    pub fn give_way(&self, limit: Duration) {
+        let other = self.0.turn().load(SeqCst);
+        if other != NOBODY {
+            os::nap_while_equal(self.0.turn(), other, limit);
+            let _has_ended = self.0.turn().compare_exchange(other, NOBODY, SeqCst, SeqCst);
+        }
+    }
+}
+
 impl Drop for Bell {
     fn drop(&mut self) {
         let mut local = self.0.local.lock();
@@ -139,6 +166,10 @@ impl Drop for Bell {
 impl Shared {
     fn pulse(&self) -> &AtomicU32 {
         &self.memory.words()[0]
+    }
+
+    fn turn(&self) -> &AtomicU32 {
+        &self.memory.words()[1]
     }
 
     fn rings(&self, channel: Channel) -> &AtomicU32 {

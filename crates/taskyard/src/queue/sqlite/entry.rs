@@ -94,6 +94,11 @@ impl Entry {
     }
 }
 
+/// Most jobs return nothing, and their rows then keep their size and their place.
+fn stored(result: &str) -> Option<&str> {
+    (result != "null").then_some(result)
+}
+
 /// The three columns from `first` on.
 pub(super) fn options(row: &Row<'_>, first: usize) -> Result<Options> {
     let span = |column| row.get(column).map(|span: Option<Millis>| span.map(duration_of));
@@ -102,10 +107,11 @@ pub(super) fn options(row: &Row<'_>, first: usize) -> Result<Options> {
 
 impl Transaction<'_> {
     pub fn load(&mut self, id: i64) -> Result<Option<Entry>> {
+        self.flush_unblocked()?;
         Ok(self.load_span(id, id)?.pop())
     }
 
-    /// The jobs that exist from `first` to `last`.
+    /// The jobs that exist from `first` to `last`. One that has just been unblocked may not show it.
     pub fn load_span(&mut self, first: i64, last: i64) -> Result<Vec<Entry>> {
         let sql = "SELECT id, queue, task, priority, coalesce(due_at, enqueued_at + delay), tag,
                           unique_key, state, started_at, claim, failures, losses, is_alone, turn,
@@ -139,6 +145,15 @@ impl Transaction<'_> {
         self.save_with(job, None)
     }
 
+    /// Like `save_with`, for a job that was claimed and has succeeded. It is about twice as fast.
+    pub fn save_success(&self, job: &Entry, result: &str) -> Result<()> {
+        let sql = "UPDATE states SET state = ?, started_at = ?, changed_at = ?, result = ?,
+                                     is_alone = 0, next = NULL
+                   WHERE id = ?";
+        let row = (job.state as i64, job.started_at, self.now, stored(result), job.id);
+        self.db.run(sql, row).map(drop)
+    }
+
     pub fn save_with(&self, job: &Entry, result: Option<&str>) -> Result<()> {
         let row = (
             job.id,
@@ -153,7 +168,7 @@ impl Transaction<'_> {
             job.turn,
             job.previous,
             job.next,
-            result.filter(|&result| result != "null"),
+            result.and_then(stored),
         );
         self.db
             .run("REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)

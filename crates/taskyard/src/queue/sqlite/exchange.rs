@@ -43,6 +43,7 @@ impl Transaction<'_> {
         let mut answer = Exchanged::default();
         if exchange.is_repeat {
             self.release_claim(exchange.token.0 as i64, 0)?;
+            self.flush_unblocked()?;
         }
         if !exchange.outcomes.is_empty() {
             self.record(exchange, &mut answer.refused)?;
@@ -101,6 +102,7 @@ impl Transaction<'_> {
                 }
             }
         }
+        self.flush_unblocked()?;
         if tally.succeeded > 0 {
             let sql = "DELETE FROM cancellations
                        WHERE (SELECT state FROM states WHERE id = job) = ?";
@@ -127,7 +129,7 @@ impl Transaction<'_> {
                 job.started_at = Some(self.start_of(*took));
                 self.end(job, State::Succeeded)?;
                 tally.succeeded += 1;
-                return self.save_with(job, Some(result));
+                return self.save_success(job, result);
             }
             Verdict::Released => {
                 self.leave(job)?;
@@ -228,7 +230,9 @@ impl Transaction<'_> {
                 self.free_key(exchange.queue, &exchange.tasks[task], key, id)?;
             }
             // Whatever somebody has written there is for this job alone to fail on.
-            let args = String::from_utf8_lossy(row.get_ref(1)?.as_bytes()?).into_owned();
+            let args = row.get_ref(1)?.as_bytes()?;
+            let args = str::from_utf8(args)
+                .map_or_else(|_| String::from_utf8_lossy(args).into(), String::from);
             haul.bytes += args.len();
             haul.ids.push(id);
             haul.jobs.push(Claimed {

@@ -146,15 +146,35 @@ impl Transaction<'_> {
             (queue, tag, previous, next),
         )?;
         self.link(previous, next)?;
-        let Some(mut next) = next.map(|id| self.load(id)).transpose()?.flatten() else {
-            return Ok(());
-        };
-        next.previous = previous;
-        if previous.is_none() {
-            self.leave(&next)?;
-            self.wait(&mut next)?;
+        match (previous, next) {
+            (_, None) => {}
+            (None, Some(next)) => self.unblocked.push(next),
+            (Some(_), _) => {
+                self.db.run("UPDATE states SET previous = ? WHERE id = ?", (previous, next))?;
+            }
         }
-        self.save(&next)
+        Ok(())
+    }
+
+    /// Lets the jobs that have come to the front of their tags wait for a worker or for their time.
+    pub fn flush_unblocked(&mut self) -> Result<()> {
+        let mut ids = std::mem::take(&mut self.unblocked);
+        ids.sort_unstable();
+        for span in ids.chunk_by(|one, next| one + 1 == *next) {
+            let mut jobs = self.load_span(span[0], span[span.len() - 1])?;
+            for job in &mut jobs {
+                self.leave(job)?;
+                self.wait(job)?;
+            }
+            for alike in jobs.chunk_by(|one, next| one.state == next.state) {
+                self.db.run(
+                    "UPDATE states SET state = ?, changed_at = ?, previous = NULL
+                     WHERE id BETWEEN ? AND ?",
+                    (alike[0].state as i64, self.now, alike[0].id, alike[alike.len() - 1].id),
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes ready the queue's jobs whose time has come.

@@ -10,6 +10,7 @@ mod enqueue;
 mod entry;
 mod exchange;
 mod flow;
+mod lock;
 mod open;
 mod prune;
 mod ready;
@@ -37,7 +38,7 @@ use super::{ServiceId, ServiceInfo};
 use crate::os::TemporaryDirectory;
 use crate::{Error, ErrorKind};
 use bell::Bell;
-use open::LOCK_TIMEOUT;
+use lock::LOCK_TIMEOUT;
 use sql::{Begun, Sql};
 use transaction::{Transaction, Writer};
 
@@ -60,10 +61,20 @@ impl Sqlite {
         &self,
         act: impl FnOnce(&mut Transaction<'_>) -> rusqlite::Result<T>,
     ) -> Result<T, Error> {
+        self.write_with(!self.url.is_relaxed, act)
+    }
+
+    fn write_with<T>(
+        &self,
+        is_synced: bool,
+        act: impl FnOnce(&mut Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> Result<T, Error> {
         let busy = || rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None);
         let writer = self.writer.try_lock_for(LOCK_TIMEOUT).ok_or_else(busy);
         let (value, news) = writer
-            .and_then(|mut writer| writer.transact(act))
+            .and_then(|mut writer| {
+                writer.set_synced(is_synced).and_then(|()| writer.transact(&self.bell, act))
+            })
             .map_err(|cause| failure(&self.url.path, &cause))?;
         news.into_iter().for_each(|channel| self.bell.ring(channel));
         Ok(value)
@@ -156,7 +167,12 @@ impl Store for Sqlite {
     }
 
     fn job_exchange(&self, exchange: &Exchange<'_>) -> Result<Exchanged, Error> {
-        self.write_filed(|transaction| transaction.exchange(exchange))
+        // A power cut that loses a claim also ends its job, which has to run again either way.
+        let is_synced = !self.url.is_relaxed && !exchange.outcomes.is_empty();
+        self.write_with(is_synced, |transaction| {
+            transaction.file()?;
+            transaction.exchange(exchange)
+        })
     }
 
     fn job_change(&self, ids: &[JobId], change: Change) -> Result<u64, Error> {
@@ -218,7 +234,8 @@ impl Store for Sqlite {
         profile: &Profile,
         lease: Duration,
     ) -> Result<Renewal, Error> {
-        self.write(|transaction| transaction.renew(service, profile, lease))
+        // No lease outlives a power cut.
+        self.write_with(false, |transaction| transaction.renew(service, profile, lease))
     }
 
     fn service_reap(&self) -> Result<u64, Error> {
@@ -230,7 +247,7 @@ impl Store for Sqlite {
         // SQLite folds its log into the file as the last connection closes, and the default queue's
         // never does. People back up and move a stopped program's file without its log.
         let writer = self.writer.try_lock_for(LOCK_TIMEOUT);
-        let _the_log_keeps_it = writer.map(|mut writer| open::fold_log(&mut writer.connection));
+        let _the_log_keeps_it = writer.map(|writer| open::fold_log(&writer.connection));
         Ok(())
     }
 

@@ -1,21 +1,17 @@
 //! Creating a store's file, recognising one, and bringing it to this version.
 
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::sql::Begun;
-use super::{Bell, Sqlite, Writer, failure};
+use super::{Bell, Sqlite, Writer, failure, lock};
 use crate::queue::url::SqliteUrl;
 use crate::{Error, ErrorKind, os};
 
-/// How long a write waits for other writers.
-pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 /// "TYRD", in the file's header.
 const APPLICATION_ID: i32 = 0x5459_5244;
 /// Step `n` takes a file from version `n` to the next. An empty file has version 0. A step that has
@@ -74,30 +70,14 @@ pub(super) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     #[allow(unused_mut, reason = "some versions of rusqlite need it")]
     let mut connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_handler(Some(wait_for_lock))?;
+    connection.busy_handler(Some(lock::wait_long))?;
     connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
 }
 
-/// SQLite's own handler soon sleeps for 100 ms at a time, and misses the gaps that a busy service leaves.
-fn wait_for_lock(tries: i32) -> bool {
-    thread_local! {
-        static SINCE: Cell<Instant> = Cell::new(Instant::now());
-    }
-    if tries == 0 {
-        SINCE.set(Instant::now());
-    }
-    let waited = SINCE.get().elapsed();
-    let longest = (waited / 16).clamp(Duration::from_micros(100), Duration::from_millis(10));
-    thread::sleep(longest.mul_f64(fastrand::f64()));
-    waited < LOCK_TIMEOUT
-}
-
-/// Moves what the write-ahead log holds into the file and empties it, as far as that needs no waiting.
-pub(super) fn fold_log(connection: &mut Connection) -> rusqlite::Result<()> {
-    connection.busy_handler(None::<fn(i32) -> bool>)?;
-    let folded = connection.pragma_update(None, "wal_checkpoint", "TRUNCATE");
-    connection.busy_handler(Some(wait_for_lock)).and(folded)
+/// Moves what the write-ahead log holds into the file and empties it, unless others are long in the way.
+pub(super) fn fold_log(writer: &Connection) -> rusqlite::Result<()> {
+    writer.pragma_update(None, "wal_checkpoint", "TRUNCATE")
 }
 
 pub(super) fn connect_as_writer(
@@ -108,7 +88,8 @@ pub(super) fn connect_as_writer(
     let attempt = || {
         // Closing would fold another program's log into its file, which is to stay untouched.
         let has_log = beside(&url.path, "-wal").exists();
-        let connection = connect(&url.path)?;
+        #[allow(unused_mut, reason = "some versions of rusqlite need it")]
+        let mut connection = connect(&url.path)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         let version = version_of(&connection, migrations.len())?;
         if version == 0 && !may_create {
@@ -119,6 +100,7 @@ pub(super) fn connect_as_writer(
         if version < migrations.len() {
             migrate(&connection, migrations)?;
         }
+        connection.busy_handler(Some(lock::wait_briefly))?;
         Ok(connection)
     };
     let path = url.path.display();
@@ -174,20 +156,19 @@ fn version_of(connection: &Connection, newest: usize) -> Result<usize, Refusal> 
 
 fn configure(connection: &Connection, is_relaxed: bool) -> rusqlite::Result<()> {
     connection.pragma_update(None, "synchronous", if is_relaxed { "NORMAL" } else { "FULL" })?;
+    // For a new file. A commit writes whole pages, so small ones suit enqueues and large ones batches.
+    connection.pragma_update(None, "page_size", 2048)?;
+    connection.pragma_update(None, "wal_autocheckpoint", 2000)?;
     // On macOS a plain fsync stops at the drive's cache.
     connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")?;
     // Two connections that both switch a new file to WAL get SQLITE_BUSY without the handler.
     let mut tries = 0;
     loop {
-        match connection.pragma_update(None, "journal_mode", "WAL") {
-            Err(cause)
-                if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && wait_for_lock(tries) =>
-            {
-                tries += 1
-            }
-            other => return other,
+        let switched = connection.pragma_update(None, "journal_mode", "WAL");
+        if !lock::is_busy(&switched) || !lock::wait_long(tries) {
+            return switched;
         }
+        tries += 1;
     }
 }
 

@@ -8,11 +8,12 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 use rusqlite::{Connection, Result};
 
-use super::bell::Channel;
+use super::bell::{Bell, Channel};
 use super::entry::State;
+use super::lock;
 use super::ready::Run;
 use super::spans::Spans;
-use super::sql::{self, Begun, Sql};
+use super::sql::{self, Sql};
 use crate::queue::Rules;
 use crate::queue::store::{Millis, Topic, millis_of};
 
@@ -27,6 +28,8 @@ pub(super) struct Writer {
     rules: (String, Arc<Rules>),
     /// Queues that are known to have their row. Those are never deleted.
     queues: HashSet<String>,
+    /// Whether commits wait for the disk, once that has been set.
+    is_synced: Option<bool>,
 }
 
 pub(super) struct Transaction<'w> {
@@ -42,6 +45,8 @@ pub(super) struct Transaction<'w> {
     kinds_by_name: HashMap<Rc<Names>, KindId>,
     /// Jobs that have become ready, and are not in the table yet.
     pub new_runs: Vec<Run>,
+    /// Jobs that have come to the front of their tags, and are still stored as blocked.
+    pub unblocked: Vec<i64>,
     /// How many jobs of each claim have stopped running.
     pub left_claims: HashMap<i64, i64>,
     known_queues: &'w HashSet<String>,
@@ -71,15 +76,25 @@ pub(super) struct Kind {
 
 impl Writer {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, rules: Default::default(), queues: HashSet::default() }
+        Self { connection, rules: Default::default(), queues: HashSet::default(), is_synced: None }
     }
 
-    /// Commits what `act` does. Also returns what is to be announced.
+    pub fn set_synced(&mut self, is_synced: bool) -> Result<()> {
+        if self.is_synced.take().is_none_or(|was| was != is_synced) {
+            let level = if is_synced { "FULL" } else { "NORMAL" };
+            self.connection.pragma_update(None, "synchronous", level)?;
+        }
+        self.is_synced = Some(is_synced);
+        Ok(())
+    }
+
+    /// Commits what `act` does. Also returns what is still to be announced.
     pub fn transact<T>(
         &mut self,
+        bell: &Bell,
         act: impl FnOnce(&mut Transaction<'_>) -> Result<T>,
     ) -> Result<(T, Vec<Channel>)> {
-        let begun = Begun::new(&self.connection, "BEGIN IMMEDIATE")?;
+        let begun = lock::begin_writing(&self.connection, bell)?;
         let mut meta = self.connection.prepare_cached(
             "SELECT filed, (SELECT max(id) FROM jobs), clock_offset, rules FROM meta",
         )?;
@@ -99,6 +114,7 @@ impl Writer {
             kinds: Vec::new(),
             kinds_by_name: HashMap::default(),
             new_runs: Vec::new(),
+            unblocked: Vec::new(),
             left_claims: HashMap::default(),
             known_queues: &self.queues,
             new_queues: Vec::new(),
@@ -106,7 +122,10 @@ impl Writer {
         };
         let value = act(&mut transaction)?;
         transaction.finish()?;
-        let Transaction { new_queues, news, .. } = transaction;
+        let Transaction { new_queues, mut news, .. } = transaction;
+        // Whoever waits for work looks with an exchange, which has to wait for this commit. So
+        // they can wake meanwhile, which takes about as long.
+        news.extract_if(.., |channel| channel.is_for_work()).for_each(|channel| bell.ring(channel));
         begun.commit()?;
         self.queues.extend(new_queues);
         Ok((value, news))
@@ -171,6 +190,7 @@ impl Transaction<'_> {
 
     /// Writes what has been gathered, so that the tables can be read.
     pub fn flush(&mut self) -> Result<()> {
+        self.flush_unblocked()?;
         self.flush_runs()?;
         for (token, left) in self.left_claims.drain() {
             let delete = "DELETE FROM claims WHERE token = ?1 AND running = ?2";

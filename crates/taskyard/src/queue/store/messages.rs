@@ -165,7 +165,8 @@ pub(crate) enum Renewal {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Topic<'a> {
     /// This queue has been resumed, or has a new job that is ready or waits for a time. An exchange
-    /// need not announce the ready jobs that it claims itself.
+    /// need not announce the ready jobs that it claims itself. Only an exchange is sure to see what
+    /// has been announced.
     Work(&'a str),
     /// This queue has been paused, or one of its running jobs is to be cancelled.
     Orders(&'a str),

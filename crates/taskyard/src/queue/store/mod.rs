@@ -42,8 +42,11 @@
 //!
 //! # Failure
 //!
-//! A call that returns `Ok` is as durable as the store's URL asks. Every call has a deadline. Its
-//! work is bounded by its arguments, whatever the backlog. Calls may come from many threads at once.
+//! A call that returns `Ok` is as durable as the store's URL asks, except that a store may forget
+//! claims and leases in a failure that ends every service too.
+//!
+//! Every call has a deadline. Its work is bounded by its arguments, whatever the backlog. Calls may
+//! come from many threads at once.
 
 #[cfg(test)]
 pub(super) mod contract;

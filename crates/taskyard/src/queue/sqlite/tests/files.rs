@@ -1,9 +1,11 @@
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
 use std::time::Duration;
 
 use crate::ErrorKind;
 use crate::queue::sqlite::open::{MIGRATIONS, connect_as_writer};
-use crate::queue::sqlite::{Sql, Sqlite};
+use crate::queue::sqlite::{Sql, Sqlite, Transaction};
 use crate::queue::store::contract::{exchange, job};
 use crate::queue::store::*;
 use crate::queue::url::SqliteUrl;
@@ -64,4 +66,33 @@ fn an_outcome_that_finds_the_disk_full_can_be_sent_again() {
     let answer = store.job_exchange(&Exchange { is_repeat: true, ..record }).unwrap();
     assert_eq!((answer.claimed.len(), answer.refused), (1, vec![]));
     assert_eq!(store.job_get(&[id]).unwrap()[0].result, Some(result));
+}
+
+#[test]
+fn a_writer_that_never_pauses_lets_others_have_their_turn() {
+    const ENQUEUES: usize = 20;
+    let directory = tempfile::tempdir().unwrap();
+    let [greedy, other] =
+        [(); 2].map(|()| Sqlite::open(url(directory.path(), true), true).unwrap());
+    let commits = AtomicUsize::new(0);
+    thread::scope(|scope| {
+        let producer = scope.spawn(|| {
+            for _ in 0..ENQUEUES {
+                let seen = commits.load(SeqCst);
+                while commits.load(SeqCst) == seen {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                other.job_enqueue(&[&[job()]]).unwrap();
+            }
+        });
+        while !producer.is_finished() {
+            let hold = |_: &mut Transaction<'_>| {
+                commits.fetch_add(1, SeqCst);
+                thread::sleep(Duration::from_millis(20));
+                Ok(())
+            };
+            greedy.write(hold).unwrap();
+        }
+    });
+    assert!(commits.load(SeqCst) < 5 * ENQUEUES, "{commits:?}");
 }
