@@ -14,6 +14,8 @@ pages! {
     readme: "README.md",
     pool: "docs/pool.md",
     batches: "docs/batches.md",
+    background_jobs: "docs/background-jobs.md",
+    configuration: "docs/configuration.md",
     schedules: "docs/schedules.md",
     telemetry: "docs/telemetry.md",
     redis: "docs/redis.md",
